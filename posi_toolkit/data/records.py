@@ -1,0 +1,168 @@
+"""The validated, frozen records that everything downstream reads."""
+
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol, Self
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Floats, Integers
+from ..losses import Family
+
+INTERCEPT = "Intercept"
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """The rows of one analysis, and all that is known of them but the covariates.
+
+    Every array has one entry per analysed row. Rows keep the caller's order, with two exceptions.
+    Cox rows are sorted by stratum, then by falling stop time, with censored rows before events at a
+    tie. With `trials`, a row becomes its successes (y = 1) and its failures (y = 0), side by side.
+
+    Attributes
+    ----------
+    y
+        The response; for Cox, the event indicator.
+    weights
+        Positive: the prior weights, rescaled to average 1, times `repeats`.
+    repeats
+        How many independent, identical observations the row stands for: 1 without `trials`.
+    rows, index
+        Each row's position in the caller's data, and its label there.
+    clusters
+        Codes 0, 1, ... for clusters or blocks of a series; None for independent rows.
+    serial
+        Whether the clusters are blocks of a series.
+    strata
+        Codes 0, 1, ..., or None.
+    start, stop
+        Cox only: a row is at risk in (start, stop]. `start` is None without delayed entry.
+    weight_function
+        The paper's h, when `weights` is a function of each model's own covariates.
+    weighted, has_offset
+        Whether the caller gave weights that differ (or a function), and an offset that varies.
+    event
+        The level of a two-level response that counts as 1, when it was not a number.
+    dropped
+        How many rows were left out for missing values.
+    missing
+        How many of them each column or argument was missing in.
+    """
+
+    family: Family
+    response: str
+    y: Floats
+    weights: Floats
+    offset: Floats
+    repeats: Floats
+    rows: Integers
+    index: pd.Index
+    clusters: Integers | None = None
+    cluster_labels: pd.Index | None = None
+    serial: bool = False
+    strata: Integers | None = None
+    start: Floats | None = None
+    stop: Floats | None = None
+    weight_function: Callable[..., Any] | None = None
+    weighted: bool = False
+    has_offset: bool = False
+    event: Hashable | None = None
+    dropped: int = 0
+    missing: Mapping[Hashable, int] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    @property
+    def n(self) -> int:
+        """The number of the caller's rows that are analysed."""
+        return len(np.unique(self.rows)) if self.repeats.max() > 1 else len(self.y)
+
+    @property
+    def n_units(self) -> int:
+        """The number of independent units, each with a multiplier of its own."""
+        return len(self) if self.clusters is None else int(self.clusters.max()) + 1
+
+    def with_weights(self, weights: Floats) -> Self:
+        """The same rows under other weights. A weight of zero deletes its row from a fit."""
+        return replace(self, weights=weights)
+
+
+@dataclass(frozen=True)
+class Term:
+    """Columns that enter and leave a model together.
+
+    Attributes
+    ----------
+    parts
+        The formula's factors that multiply to give this term: {"a", "b"} for ``a:b``.
+    categorical
+        Whether its columns are the dummies of one factor.
+    """
+
+    name: Hashable
+    columns: tuple[int, ...]
+    parts: frozenset[Hashable]
+    categorical: bool = False
+
+
+class Encoder(Protocol):
+    """Builds a design's columns, shaped (columns, rows), from new data. Missing values give NaN."""
+
+    def __call__(self, data: Any) -> tuple[Floats, pd.Index]: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """A sample with its covariates: finite, in the caller's units.
+
+    Attributes
+    ----------
+    columns
+        Shaped (columns, rows), C-contiguous. With an intercept, the first is all ones.
+    names
+        One coefficient name per column.
+    strata_columns
+        Outside Cox, the dummies that give each stratum its own intercept. They belong to no term.
+    """
+
+    sample: Sample
+    columns: Floats
+    names: tuple[Hashable, ...]
+    terms: tuple[Term, ...]
+    intercept: bool
+    strata_columns: tuple[int, ...] = ()
+    encoder: Encoder | None = None
+
+    @property
+    def base_columns(self) -> tuple[int, ...]:
+        """The columns that are in every model without being a term."""
+        return (0,) * self.intercept + self.strata_columns
+
+
+class Features(Protocol):
+    """The wide side of a screen, converted a block at a time and never copied whole.
+
+    Attributes
+    ----------
+    names
+        One per feature, in the caller's order.
+    starts
+        Feature j owns columns ``starts[j]:starts[j + 1]``: one, or a factor's dummies.
+    levels
+        The coefficient names of each factor's dummies, by the feature's position.
+    """
+
+    names: pd.Index
+    starts: Integers
+    levels: Mapping[int, tuple[str, ...]]
+
+    def read(self, first: int, last: int) -> Floats:
+        """The columns of features first to last - 1, shaped (columns, the sample's rows).
+
+        They are C-contiguous float64, with NaN where missing, and may be a view of the caller's data.
+        Infinities pass through: the screen refuses them when it meets them.
+        """
+        ...

@@ -1,0 +1,1 @@
+"""Numba code only: no tables, no validation, and no allocation."""

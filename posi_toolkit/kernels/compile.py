@@ -1,0 +1,81 @@
+"""The compile policy: flags, the disk cache, and the notice on first use."""
+
+import contextlib
+import hashlib
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+from numba.core import event
+from numba.core.ccallback import CFunc
+from numba.extending import register_jitable
+
+_PACKAGE = Path(__file__).parents[1]
+# Numba checks only a function's own file, so an edited callee would otherwise run stale.
+_SOURCES = sorted([*_PACKAGE.glob("kernels/*.py"), *_PACKAGE.glob("losses/*.py")])
+_DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()[:8]
+
+# Kernels work in buffers that Python owns, so reference counting would only cost time.
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
+# Never "nnan" or "ninf": missing values and overflow are detected inside kernels.
+_SUMMING = _OPTIONS | {"fastmath": {"contract", "reassoc", "nsz"}}
+_IN_ORDER = _OPTIONS | {"fastmath": {"contract"}, "forceinline": True}
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def _with_disk_cache(compiled: Any) -> Any:
+    with contextlib.suppress(RuntimeError):  # no writable folder: compile in every process
+        compiled.enable_caching()
+    return compiled
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile a function that Python calls. It releases the GIL and is cached on disk."""
+    function.__qualname__ += f"_{_DIGEST}"
+    return _with_disk_cache(numba.njit(function, nogil=True, no_cfunc_wrapper=True, **_SUMMING))
+
+
+def routine(function: Callable[..., Any]) -> Any:
+    """Compile a function that only kernels call. Its sums may be reordered, and so vectorise."""
+    return numba.njit(function, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_SUMMING)
+
+
+def pointwise(function: Function) -> Function:
+    """Mark scalar arithmetic to be inlined into loops, with its operations kept in order.
+
+    The result is still a plain function, so a closure over it has a stable cache key.
+    """
+    return register_jitable(**_IN_ORDER)(function)
+
+
+def user_pointwise(function: Callable[..., Any]) -> Any:
+    """The same for a user's function. The result pickles by value, even if it is a lambda."""
+    return numba.njit(getattr(function, "py_func", function), **_IN_ORDER)
+
+
+def callback(function: Callable[..., Any], signature: Any, cache_name: str | None) -> CFunc:
+    """Compile a function that kernels call by address; with a name, it is cached on disk."""
+    function.__qualname__ = f"{cache_name}_{_DIGEST}"
+    compiled = CFunc(function, (signature.args, signature.return_type), locals={}, options=dict(_SUMMING))
+    (_with_disk_cache(compiled) if cache_name else compiled).compile()
+    return compiled
+
+
+class _CompileNotice(event.Listener):
+    """Tells the user, once, why the first call is slow. Cache hits raise no event."""
+
+    shown = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.shown and started.data["dispatcher"].py_func.__name__ in {"fit_models", "fold_linear"}:
+            self.shown = True
+            print("posi_toolkit: compiling kernels; later runs load them from disk.", file=sys.stderr)
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())
