@@ -1,0 +1,110 @@
+"""A table's columns as the terms of a design: numbers as they are, and factors as dummies."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Floats, Integers
+from ..errors import InputError
+from .limits import check_size
+from .records import Term
+from .rows import Rows, positions_in, take
+from .tables import Table, refuse_duplicates
+from .vectors import Factor, as_numbers, codes_among, kind_of
+
+
+class Coding(Protocol):
+    """What turns new data into the covariates' columns."""
+
+    def fill(self, table: Table, out: Floats) -> None: ...
+
+
+class Coded(NamedTuple):
+    """Covariates that are ready to be written into a design, with columns counted from 0."""
+
+    names: list[Hashable]
+    terms: list[Term]
+    fill: Callable[[Floats], None]
+    coding: Coding
+
+
+class TableCovariates:
+    """Covariates given as a table. Creating it notes the rows that they are missing in."""
+
+    def __init__(self, table: Table, rows: Rows, label: str) -> None:
+        check_size(table.length, table.width)
+        if table.named:
+            refuse_duplicates(table.names)
+        self.table, self.names = table, table.names.tolist()
+        self.order = rows.align(table.index, table.length, label)
+        self.numeric = np.flatnonzero(table.numeric)
+        self.numbers = table.read(self.numeric, self.order)
+        self.others = {j: take(table.column(j), self.order) for j in np.flatnonzero(~table.numeric).tolist()}
+        missing = np.isnan(self.numbers)
+        for i in np.flatnonzero(missing.any(axis=1)):
+            rows.note_missing(self.names[self.numeric[i]], missing[i])
+        for j, values in self.others.items():
+            rows.note_missing(self.names[j], pd.isna(values))
+
+    def code(self, kept: Integers, spanned: bool) -> Coded:
+        """Code the kept rows. Unless the intercept is `spanned`, the first factor keeps all levels."""
+        rows = positions_in(self.table, None, kept)
+        factors: dict[int, Factor] = {}
+        values = {}
+        for j, column in self.others.items():
+            column = take(column, rows)
+            if kind_of(column) in ("text", "category"):
+                factors[j], values[j] = Factor.of(column, self.names[j], not (spanned or factors))
+            else:
+                values[j] = as_numbers(column, self.names[j])
+        names: list[Hashable] = []
+        terms = []
+        for j, name in enumerate(self.names):
+            own = factors[j].names if j in factors else (name,)
+            columns = tuple(range(len(names), len(names) + len(own)))
+            terms.append(Term(name, columns, frozenset([name]), j in factors))
+            names += own
+
+        def fill(out: Floats) -> None:
+            for numbers, j in zip(self.numbers, self.numeric.tolist(), strict=True):
+                out[terms[j].columns[0]] = take(numbers, rows)
+            for j, column in values.items():
+                first = terms[j].columns[0]
+                if j in factors:
+                    factors[j].fill(out[first : first + factors[j].width], column)
+                else:
+                    out[first] = column
+
+        return Coded(names, terms, fill, TableCoding(self.names, self.table.named, factors))
+
+
+@dataclass(frozen=True, eq=False)
+class TableCoding:
+    """Finds a table's columns in new data: by name where both have names, otherwise by position."""
+
+    names: list[Hashable]
+    named: bool
+    factors: dict[int, Factor]
+
+    def fill(self, table: Table, out: Floats) -> None:
+        if not self.names:
+            return
+        if table.named and (self.named or all(name in table for name in self.names)):
+            table = table.select(table.locate(self.names, "The new data"))
+        elif table.width != len(self.names):
+            raise InputError(
+                f"The new data has {table.width:,} columns, but the model has {len(self.names):,} "
+                "covariates. Give one row a case and one column a covariate, without an intercept."
+            )
+        first = 0
+        for j, name in enumerate(self.names):
+            if factor := self.factors.get(j):
+                factor.fill(
+                    out[first : first + factor.width], codes_among(factor.levels, table.column(j), name)
+                )
+            else:
+                out[first] = as_numbers(table.column(j), name)
+            first += factor.width if factor else 1

@@ -1,0 +1,91 @@
+"""Put the intercept, the covariates and the strata dummies together as a `Design`."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Floats
+from ..errors import InputError
+from ..losses import Cox
+from .covariates import Coded, Coding
+from .limits import check_size
+from .records import INTERCEPT, Design, Sample
+from .sample import SampleBuilder
+from .tables import Table, as_table, refuse_duplicates
+from .vectors import Factor, codes_among, finite_numbers
+
+
+@dataclass(frozen=True, eq=False)
+class DesignEncoder:
+    """Rebuilds a design's columns from new data."""
+
+    names: tuple[Hashable, ...]
+    intercept: bool
+    coding: Coding
+    strata: Factor | None
+    strata_names: list[Hashable] | None
+
+    def __call__(self, data: Any) -> tuple[Floats, pd.Index]:
+        table = as_table(data, "The new data")
+        out = np.ones((len(self.names), table.length))
+        last = len(out) - (self.strata.width if self.strata else 0)
+        if self.strata:
+            self.strata.fill(out[last:], codes_among(self.strata.levels, self._strata_of(table), "strata"))
+        self.coding.fill(table, out[self.intercept : last])
+        for j in np.flatnonzero(np.isinf(out).any(axis=1)):
+            finite_numbers(out[j][~np.isnan(out[j])], self.names[j])
+        return out, pd.RangeIndex(table.length) if table.index is None else table.index
+
+    def _strata_of(self, table: Table) -> Any:
+        if not self.strata_names:
+            raise InputError(
+                "Each stratum has its own intercept, and the strata of new rows are unknown. "
+                "To predict, fit with strata= naming columns of data."
+            )
+        columns = [table.column(j) for j in table.locate(self.strata_names, "The new data")]
+        if len(columns) == 1:
+            return columns[0]
+        labels = np.fromiter(zip(*columns, strict=True), dtype=object, count=table.length)
+        labels[np.any([pd.isna(column) for column in columns], axis=0)] = None
+        return labels
+
+
+def assemble(sample: Sample, builder: SampleBuilder, coded: Coded, intercept: bool) -> Design:
+    """The design of `sample`. Without an intercept, every stratum gets a dummy."""
+    strata = None
+    if sample.strata is not None and not isinstance(sample.family, Cox):
+        labels = builder.strata_labels
+        strata = Factor("strata", labels, int(intercept)) if len(labels) > intercept else None
+    widths = {term.name: len(term.columns) for term in coded.terms}
+    last = intercept + len(coded.names)
+    width = last + (strata.width if strata else 0)
+    check_size(len(sample), width, widths | {"strata": width - last})
+    if intercept and INTERCEPT in widths:
+        raise InputError(
+            f"The covariate {INTERCEPT!r} has the name of the intercept, which is added for you. "
+            "Remove or rename it, or pass intercept=False."
+        )
+    names = (INTERCEPT,) * intercept + tuple(coded.names) + (strata.names if strata else ())
+    if len(set(names)) < len(names):
+        refuse_duplicates(pd.Index(names, tupleize_cols=False))
+
+    columns = np.empty((width, len(sample)))
+    columns[:intercept] = 1.0
+    covariates = columns[intercept:last]
+    if builder.order is None:
+        coded.fill(covariates)
+    else:
+        unsorted = np.empty((len(covariates), len(builder.kept)))
+        coded.fill(unsorted)
+        unsorted.take(builder.order, axis=1, out=covariates, mode="clip")  # "raise" would buffer
+    for j in np.flatnonzero(~np.isfinite(covariates).all(axis=1)):
+        finite_numbers(covariates[j], coded.names[j])
+    if strata and sample.strata is not None:
+        strata.fill(columns[last:], sample.strata)
+
+    terms = [replace(term, columns=tuple(j + intercept for j in term.columns)) for term in coded.terms]
+    encoder = DesignEncoder(names, intercept, coded.coding, strata, builder.strata_names)
+    return Design(sample, columns, names, tuple(terms), intercept, tuple(range(last, width)), encoder)

@@ -1,0 +1,51 @@
+"""Groups of rows: clusters, blocks of a series, and strata."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Integers
+from ..errors import InputError
+from .rows import Column
+from .vectors import encode_labels
+
+
+def default_block_count(n: int) -> int:
+    """How many blocks ``serial=True`` cuts a series of n rows into."""
+    return max(2, round(0.4 * n ** (2 / 3)))
+
+
+def serial_blocks(n: int, serial: Any) -> tuple[Integers, pd.Index]:
+    """Codes and labels of consecutive blocks: near-equal for True, or of a given length."""
+    if isinstance(serial, bool | np.bool_):
+        codes = np.arange(n) * default_block_count(n) // n
+    elif isinstance(serial, int | np.integer) and serial > 0:
+        codes = np.arange(n) // int(serial)
+    else:
+        raise InputError(f"serial must be True or a block length of 1 or more, not {serial!r}.")
+    if n < 2 or codes[-1] == 0:
+        raise InputError(f"serial={serial} puts all {n:,} rows in one block. Use shorter blocks.")
+    return codes, pd.RangeIndex(int(codes[-1]) + 1)
+
+
+def cluster_codes(column: Column) -> tuple[Integers, pd.Index]:
+    """Codes and labels of clusters."""
+    codes, labels = encode_labels(column.values, column.name)
+    if len(labels) < 2:
+        raise InputError(
+            f"{column.name!r} puts every row in one cluster, which leaves no way to estimate a variance. "
+            "Cluster at a finer level, or leave cluster= out."
+        )
+    return codes, labels
+
+
+def strata_codes(columns: list[Column]) -> tuple[Integers, pd.Index]:
+    """Codes and labels of the combinations that occur. Several columns give tuples as labels."""
+    coded = [encode_labels(values, name) for name, values, _ in columns]
+    codes, labels = coded[0]
+    if len(coded) == 1:
+        return codes, labels
+    for more, levels in coded[1:]:
+        _, first, codes = np.unique(codes * len(levels) + more, return_index=True, return_inverse=True)
+    return codes, pd.MultiIndex.from_arrays([levels[own[first]] for own, levels in coded]).to_flat_index()

@@ -1,0 +1,149 @@
+"""Line every per-row argument up with the covariates, and decide which rows are analysed."""
+
+from collections.abc import Hashable
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Booleans, Integers
+from ..errors import InputError
+from .tables import Table, as_table
+from .vectors import Vector, listed, vector_of
+
+TRANSPOSE = " If features are in rows and samples in columns, transpose it: X.T."
+
+
+class Column(NamedTuple):
+    """A per-row argument in the rows' order, under its own name or else the argument's."""
+
+    name: Hashable
+    values: Vector
+    named: bool = False
+
+
+def is_name(value: Any) -> bool:
+    """Whether an argument names a column, as opposed to holding values."""
+    return isinstance(value, str | int | np.integer) and not isinstance(value, bool)
+
+
+class Rows:
+    """The rows of the `lead` table. Arguments with an index follow its labels; others, its order."""
+
+    def __init__(self, lead: Table, label: str, data: Table | None) -> None:
+        self.lead, self.label, self.data = lead, label, data
+        self.length, self.index = lead.length, lead.index
+        self.gaps: dict[Hashable, Booleans] = {}
+        self.absent = np.zeros(self.length, bool)
+        self._index_from = label
+
+    def align(self, index: pd.Index | None, length: int, label: str) -> Integers | None:
+        """Where each row is in an argument; None if it is in order already."""
+        if length != self.length:
+            raise InputError(
+                f"{label} has {length:,} rows but {self.label} has {self.length:,}. "
+                "Give both the same rows, with the same index if they have one."
+                + TRANSPOSE
+                * (length == self.lead.width)
+            )
+        if index is None:
+            return None
+        if self.index is None:
+            self.index, self._index_from = index, label
+        if index is self.index or index.equals(self.index):
+            return None
+        mismatch = f"The index of {label} does not match that of {self._index_from}"
+        if not (index.is_unique and self.index.is_unique):
+            raise InputError(
+                f"{mismatch}, and duplicate labels make the pairing ambiguous. Give both one unique "
+                f"index, or pass {label} as an array to pair rows by position."
+            )
+        order = index.get_indexer(self.index) if index.nlevels == self.index.nlevels else np.full(length, -1)
+        if (order < 0).any():
+            raise InputError(
+                f"{mismatch}: it lacks {listed(self.index[order < 0], 3)}. Give both the same index, "
+                f"or pass {label} as an array to pair rows by position."
+                + TRANSPOSE
+                * bool(self.lead.named and index.isin(self.lead.names).all())
+            )
+        if self.lead.index is None:
+            raise InputError(
+                f"{mismatch} in order, and {self.label} has no index to say which order its rows are in. "
+                f"Put both in the order of {self.label}, or make {self.label} a pandas DataFrame."
+            )
+        return order
+
+    def named(self, names: list[Any], label: str) -> Table:
+        """The columns of `data` that an argument names."""
+        if self.data is None:
+            raise InputError(
+                f"{label}={listed(names)} is read as a column name, but there is no data=. "
+                "Pass the table as data=, or give one value a row."
+            )
+        return self.data.select(self.data.locate(names, f"{label} names a column, but data"))
+
+    def names_in(self, value: Any) -> list[Any] | None:
+        """The column names that an argument gives, or None if it holds values."""
+        if is_name(value):
+            return [value]
+        if not isinstance(value, list | tuple | pd.Index) or not all(map(is_name, value)):
+            return None
+        if len(value) != self.length:
+            return list(value) if any(isinstance(name, str) for name in value) or self._has(value) else None
+        return list(value) if self._has(value) and len(set(value)) == len(value) else None
+
+    def _has(self, names: Any) -> bool:
+        return self.data is not None and all(name in self.data for name in names)
+
+    def column(self, value: Any, label: str) -> Column:
+        """Align one per-row argument, and note where it is missing."""
+        if isinstance(value, pd.Series):
+            name, index, values = value.name, value.index, vector_of(value)
+        elif type(value) is np.ndarray and value.ndim == 1 and value.dtype.kind in "biufO":
+            name, index, values = None, None, value
+        else:
+            table = self.named([value], label) if is_name(value) else as_table(value, label)
+            if table.width != 1:
+                raise InputError(f"{label} must be one column, but it has {table.width:,}.")
+            name, index = table.names[0] if table.named else None, table.index
+            values = table.column(0)
+        order = self.align(index, len(values), label)
+        column = Column(label if name is None else name, take(values, order), name is not None)
+        self.note_missing(column.name, pd.isna(column.values))
+        return column
+
+    def note_missing(self, name: Hashable, missing: Booleans) -> None:
+        """Record the rows that a column takes out of the analysis."""
+        if missing.any():
+            self.gaps[name] = missing | self.gaps.get(name, False)
+
+    def settle(self) -> tuple[Integers, int, dict[Hashable, int]]:
+        """The rows to analyse, how many have missing values, and how many each column misses."""
+        present = ~self.absent
+        kept, missing = present.copy(), {}
+        for name, gaps in self.gaps.items():
+            if count := int(np.count_nonzero(gaps & present)):
+                missing[name] = count
+                kept &= ~gaps
+        if not kept.any():
+            cause = f"values are missing in {describe_missing(missing)}" if missing else "every weight is 0"
+            raise InputError(f"No rows are left to analyse: {cause if self.length else 'the data is empty'}.")
+        return np.flatnonzero(kept), int(present.sum() - kept.sum()), missing
+
+
+def describe_missing(missing: dict[Hashable, int], most: int = 8) -> str:
+    """The columns with most missing values, and their counts."""
+    worst = sorted(missing.items(), key=lambda item: -item[1])
+    rest = f" and {len(worst) - most:,} more columns" if len(worst) > most else ""
+    return ", ".join(f"{name!r} ({count:,})" for name, count in worst[:most]) + rest
+
+
+def positions_in(table: Table, order: Integers | None, rows: Integers) -> Integers | None:
+    """Where `rows` are in a table that `Rows.align` gave `order` for; None for all, as they stand."""
+    rows = rows if order is None else order[rows]
+    return None if len(rows) == table.length and (rows[1:] > rows[:-1]).all() else rows
+
+
+def take(values: Vector, rows: Integers | None) -> Vector:
+    """Some rows of a vector, or all for None."""
+    return values if rows is None else values[rows]

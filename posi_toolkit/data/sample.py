@@ -1,0 +1,188 @@
+"""Turn the response and the other per-row arguments into a `Sample`."""
+
+from collections.abc import Callable, Hashable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Floats, Integers
+from ..errors import InputError
+from ..losses import Cox, Family
+from .groups import cluster_codes, serial_blocks, strata_codes
+from .records import Sample
+from .response import code_response, code_survival, refuse_bare_proportions, split_trials
+from .rows import Column, Rows, take
+from .survival import Surv
+from .tables import as_table
+from .vectors import as_numbers, finite_numbers
+
+Response = dict[str, Column]  # "y", or the parts of a Surv
+
+
+def read_response(y: Any, rows: Rows) -> Response:
+    """Align a response that was given as an argument."""
+    if y is None:
+        raise InputError("There is no response. Pass y, or a formula such as 'y ~ a + b' with data=.")
+    parts = y.parts() if isinstance(y, Surv) else {"y": y}
+    return {role: rows.column(value, role) for role, value in parts.items()}
+
+
+class SampleBuilder:
+    """Aligns the per-row options at once, and builds the sample when all missing rows are known.
+
+    Attributes
+    ----------
+    kept
+        After `settle`: the rows to analyse, in the caller's order.
+    order
+        After `build`: the place in `kept` of each of the sample's rows; None if they are the same.
+    """
+
+    kept: Integers
+    order: Integers | None
+    strata_labels: pd.Index
+
+    def __init__(
+        self,
+        rows: Rows,
+        family: Family,
+        *,
+        weights: Any = None,
+        offset: Any = None,
+        cluster: Any = None,
+        serial: Any = None,
+        strata: Any = None,
+        trials: Any = None,
+    ) -> None:
+        self.rows, self.family = rows, family
+        self.serial = None if serial is False or serial is np.False_ else serial
+        if cluster is not None and self.serial is not None:
+            raise InputError("Give cluster= or serial=, not both. Clusters allow any dependence within them.")
+        if trials is not None and not family.proportions:
+            raise InputError(f"trials= is for binomial and probit responses, not family {family.name!r}.")
+        self.weight_function: Callable[..., Any] | None = weights if callable(weights) else None
+        given = {"weights": None if callable(weights) else weights, "trials": trials}
+        given |= {"offset": offset, "cluster": cluster}
+        self.columns = {role: rows.column(value, role) for role, value in given.items() if value is not None}
+        for role in ("weights", "trials"):
+            if role in self.columns:
+                rows.absent |= _checked_counts(self.columns[role], role) == 0
+        self.strata_names = None if strata is None else rows.names_in(strata)
+        self.strata = [rows.column(value, "strata") for value in self.strata_names or _split(strata)]
+
+    @property
+    def used_names(self) -> list[Hashable]:
+        """The names of the columns that serve as options, and so are no covariates."""
+        return [column.name for column in (*self.columns.values(), *self.strata) if column.named]
+
+    def settle(self) -> Integers:
+        """Fix the rows to analyse. Call it once every column has noted its missing values."""
+        self.kept, self.dropped, self.missing = self.rows.settle()
+        return self.kept
+
+    def on_kept(self, column: Column) -> Column:
+        """A column without the rows that are left out."""
+        return (
+            column if len(self.kept) == self.rows.length else column._replace(values=column.values[self.kept])
+        )
+
+    def _numbers(self, role: str, default: float) -> Floats:
+        if role not in self.columns:
+            return np.full(len(self.kept), default)
+        column = self.on_kept(self.columns[role])
+        return np.array(finite_numbers(column.values, column.name))
+
+    def _units(self) -> tuple[Integers | None, pd.Index | None]:
+        if self.serial is not None:
+            return serial_blocks(len(self.kept), self.serial)
+        return (
+            cluster_codes(self.on_kept(self.columns["cluster"]))
+            if "cluster" in self.columns
+            else (None, None)
+        )
+
+    def build(self, response: Response, name: str) -> Sample:
+        """The sample, given the response on the kept rows."""
+        family = self.family
+        _check_pairing(family, "time" in response)
+        clusters, cluster_labels = self._units()
+        strata = start = stop = event = order = repeats = None
+        if self.strata:
+            strata, self.strata_labels = strata_codes([self.on_kept(column) for column in self.strata])
+        if isinstance(family, Cox):
+            y, stop, start = code_survival(response)
+            order = np.lexsort((y, -stop) if strata is None else (y, -stop, strata))
+            y = y[order]
+        else:
+            y, event = code_response(response["y"], family)
+            if "trials" in self.columns:
+                order, y, repeats = split_trials(y, self._numbers("trials", 1.0))
+            elif family.proportions and "weights" not in self.columns:
+                refuse_bare_proportions(y, name)
+        self.order = order
+
+        def ordered(values: Any) -> Any:
+            return None if values is None else take(values, order)
+
+        repeats = np.ones(len(y)) if repeats is None else repeats
+        prior, offset = ordered(self._numbers("weights", 1.0)), ordered(self._numbers("offset", 0.0))
+        prior /= prior.max()
+        rows, index = ordered(self.kept), self.rows.index
+        if index is None:
+            index = pd.RangeIndex(self.rows.length)
+        return Sample(
+            family=family,
+            response=name,
+            y=np.array(y),
+            weights=prior * repeats * (repeats.sum() / (prior * repeats).sum()),
+            offset=offset,
+            repeats=repeats,
+            rows=rows,
+            index=index if order is None and len(rows) == len(index) else index.take(rows),
+            clusters=ordered(clusters),
+            cluster_labels=cluster_labels,
+            serial=self.serial is not None,
+            strata=ordered(strata),
+            start=ordered(start),
+            stop=ordered(stop),
+            weight_function=self.weight_function,
+            weighted=self.weight_function is not None or bool(prior.min() < 1),
+            has_offset=bool(offset.min() < offset.max()),
+            event=event,
+            dropped=self.dropped,
+            missing=self.missing,
+        )
+
+
+def _split(strata: Any) -> list[Any]:
+    """The columns of a `strata` argument that holds values."""
+    if strata is None or (isinstance(strata, list | tuple) and not strata):
+        return []
+    table = as_table(strata, "strata")
+    if table.width == 1:
+        return [strata]
+    return [table.select(np.array([j])) for j in range(table.width)]
+
+
+def _checked_counts(column: Column, role: str) -> Floats:
+    values = as_numbers(column.values, column.name)
+    bad = (values < 0) | np.isinf(values)
+    if role == "trials":
+        bad |= np.floor(values) < values
+    if bad.any():
+        allowed = "whole numbers" if role == "trials" else "finite"
+        raise InputError(
+            f"{role} must be {allowed} and not negative, but {column.name!r} holds {values[bad][0]:g}. "
+            "Correct it, or use 0 to leave a row out."
+        )
+    return values
+
+
+def _check_pairing(family: Family, survival: bool) -> None:
+    if isinstance(family, Cox) and not survival:
+        raise InputError(
+            "Cox regression needs a survival response: pt.Surv(time, event), or 'Surv(time, event) ~ ...'."
+        )
+    if survival and not isinstance(family, Cox):
+        raise InputError(f"A Surv response needs family='cox', not {family.name!r}.")
