@@ -1,1 +1,51 @@
+"""Honest inference after model selection and screening.
 
+`posi` gives intervals that hold whichever model was chosen, `screen` tests many features at once,
+and `fit` fits one model, with certificates for its approximations.
+"""
+
+from .api.fit import fit
+from .api.posi import posi
+from .api.screen import screen
+from .data import Surv, leverage_weights
+from .errors import InputError, PosiWarning
+from .losses import (
+    Binomial,
+    Cox,
+    Gamma,
+    Gaussian,
+    Loss,
+    NegativeBinomial,
+    NonlinearLeastSquares,
+    Poisson,
+    Probit,
+    PseudoHuber,
+)
+from .results.fit import FitResult
+from .results.posi import PosiResult
+from .results.screen import ScreenResult
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Binomial",
+    "Cox",
+    "FitResult",
+    "Gamma",
+    "Gaussian",
+    "InputError",
+    "Loss",
+    "NegativeBinomial",
+    "NonlinearLeastSquares",
+    "Poisson",
+    "PosiResult",
+    "PosiWarning",
+    "Probit",
+    "PseudoHuber",
+    "ScreenResult",
+    "Surv",
+    "fit",
+    "leverage_weights",
+    "posi",
+    "screen",
+]

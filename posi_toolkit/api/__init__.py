@@ -1,0 +1,1 @@
+"""The public calls: wiring from arguments to results."""

@@ -1,0 +1,131 @@
+"""`fit`: one model."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Floats
+from ..data import Design, build_design
+from ..engine import Fitter, Objective
+from ..engine.constraints import restrict, unrestricted
+from ..engine.status import EXPLANATIONS
+from ..errors import InputError, warn
+from ..inference.variance import check_variance
+from ..losses import Family, as_family
+from ..results.fit import FitResult
+from ..results.report import describe_flags
+from .arguments import callers_variables
+
+
+def fit(
+    X: Any,
+    y: Any = None,
+    *,
+    data: Any = None,
+    family: str | Family = "gaussian",
+    intercept: bool = True,
+    weights: Any = None,
+    offset: Any = None,
+    trials: Any = None,
+    cluster: Any = None,
+    serial: bool | int = False,
+    strata: Any = None,
+    variance: str = "guarded",
+    constraints: Any = None,
+    start: Any = None,
+) -> FitResult:
+    """Fit one model, with sandwich inference that does not assume the model is true.
+
+    Parameters
+    ----------
+    X : formula, DataFrame or array
+        A formula such as ``"y ~ a + b"``, or the covariates. An array's columns are named x0, x1, ...
+    y : array, Series, Surv or name in `data`
+        The response, unless `X` is a formula.
+    data : DataFrame, optional
+        Where a formula, and any per-row argument given as a name, find their columns.
+    family : str or family
+        "gaussian", "binomial", "poisson", "probit", "gamma" or "cox", or an object such as
+        `NegativeBinomial`, `PseudoHuber`, `Cox`, `NonlinearLeastSquares` or `Loss`.
+    intercept : bool
+        Cox models never have one.
+    weights : per-row values or callable, optional
+        Each row's weight in the loss; only their ratios matter. A callable, such as
+        `leverage_weights`, takes a DataFrame of a model's own covariates and returns them.
+    offset : per-row values, optional
+        Added to the linear predictor.
+    trials : per-row values, optional
+        The number of independent trials of which a binomial or probit response is the proportion.
+    cluster : per-row labels, optional
+        Rows with the same label may depend on each other in any way.
+    serial : bool or int
+        The rows are a time series, in order. Consecutive blocks, of this length if it is a number,
+        are treated as clusters.
+    strata : per-row labels, optional
+        Each stratum has its own intercept or, for Cox, its own baseline hazard.
+    variance : {"guarded", "hc0", "hc3", "model"}
+        "guarded" keeps its level in small samples. "hc0" is the plain sandwich with normal
+        quantiles, "hc3" its jackknife, and "model" the classical variance.
+    constraints : str, mapping, pair or callable, optional
+        Equalities on the coefficients: text such as ``"a + b = 1"``, a mapping from coefficient to
+        value, ``(A, b)`` for ``A @ coef = b``, or a smooth function of the coefficients (a Series)
+        that must be zero.
+    start : array or mapping, optional
+        Coefficients to set out from. It matters only where there are several local minima.
+
+    Returns
+    -------
+    FitResult
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd, posi_toolkit as pt
+    >>> rng = np.random.default_rng(0)
+    >>> table = pd.DataFrame(rng.normal(size=(500, 2)), columns=["a", "b"])
+    >>> table["y"] = rng.poisson(np.exp(0.7 * table.a + 0.3 * table.b))
+    >>> pt.fit("y ~ a + b", data=table, family="poisson").coef[["a", "b"]].round(1).to_dict()
+    {'a': 0.8, 'b': 0.3}
+    >>> tied = pt.fit("y ~ a + b", data=table, family="poisson", constraints="a + b = 1")
+    >>> float(tied.coef[["a", "b"]].sum().round(10))
+    1.0
+    """
+    check_variance(variance)
+    rows = {
+        "weights": weights,
+        "offset": offset,
+        "trials": trials,
+        "cluster": cluster,
+        "serial": serial,
+        "strata": strata,
+    }
+    design = build_design(
+        X, y, data, family=as_family(family), intercept=intercept, context=callers_variables(), **rows
+    )
+    objective = Objective.of(Fitter.of(design), range(len(design.names)))
+    first = None if start is None else _read_start(start, design)
+    restriction = (
+        unrestricted(objective, first)
+        if constraints is None
+        else restrict(objective, design.names, constraints, first)
+    )
+    result = FitResult(design, objective, restriction, variance)
+
+    status = result.status.drop(result.status.index[list(design.strata_columns)])
+    flagged = status[status.isin(list(EXPLANATIONS))]
+    if len(flagged):
+        names = ", ".join(map(repr, flagged.index[:8])) + " and others" * (len(flagged) > 8)
+        counts = flagged.value_counts().to_dict()
+        warn(f"{describe_flags(counts, len(status), 'coefficients')} They are {names}.")
+    return result
+
+
+def _read_start(start: Any, design: Design) -> Floats:
+    names = list(design.names)
+    if isinstance(start, Mapping | pd.Series) and set(start.keys()) <= set(names):
+        start = [start.get(name, 0.0) for name in names]
+    values = np.ravel(pd.to_numeric(pd.Series(start), errors="coerce").to_numpy(float))
+    if isinstance(start, Mapping) or len(values) != len(names) or not np.isfinite(values).all():
+        raise InputError(f"start must give finite values for the coefficients {names}, in order or by name.")
+    return values

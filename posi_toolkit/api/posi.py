@@ -1,0 +1,174 @@
+"""`posi`: intervals that are valid after any choice among a collection of models."""
+
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..data import Design, build_design
+from ..errors import InputError, warn
+from ..execution import Runner, single_threaded_blas
+from ..inference.critical import Maxima, check_resamples
+from ..inference.multipliers import Multipliers
+from ..inference.submodels import Submodels
+from ..inference.variance import check_variance
+from ..losses import Family, SingleIndex, as_family
+from ..models import MAX_MODELS, Collection
+from ..results.posi import PosiResult
+from ..results.report import describe_flags
+from ..results.tables import name_counts
+from .arguments import callers_variables, draw_seed
+
+
+def posi(
+    X: Any,
+    y: Any = None,
+    *,
+    data: Any = None,
+    family: str | Family = "gaussian",
+    max_size: int | None = None,
+    always: Any = None,
+    focus: Any = None,
+    models: Iterable[Any] | None = None,
+    alternatives: Iterable[Any] | None = None,
+    responses: Mapping[Hashable, Callable[..., Any]] | None = None,
+    hierarchy: bool = True,
+    intercept: bool = True,
+    cover_intercept: bool = False,
+    weights: Any = None,
+    offset: Any = None,
+    trials: Any = None,
+    cluster: Any = None,
+    serial: bool | int = False,
+    strata: Any = None,
+    variance: str = "guarded",
+    level: float = 0.95,
+    balanced: bool = False,
+    n_resamples: int = 2000,
+    rng: Any = None,
+    max_models: float = MAX_MODELS,
+    n_jobs: int | None = None,
+    executor: Any = None,
+    progress: bool = True,
+) -> PosiResult:
+    """Fit every model that might have been chosen, for intervals that hold whichever was.
+
+    Each coefficient's target is its own model's best approximation to the population; no model is
+    assumed true. The collection must be settled before looking at the response. By default it is
+    every non-empty subset of the terms.
+
+    Parameters
+    ----------
+    X, y, data, family, intercept, weights, offset, trials, cluster, serial, strata, variance
+        As in `fit`. All the models share one set of rows, and a factor enters and leaves whole.
+    max_size : int, optional
+        The most terms in a model, not counting forced ones.
+    always : term or list of terms, optional
+        Forced into every model.
+    focus : term or list of terms, optional
+        Forced into every model, and the only terms covered, which shortens their intervals.
+    models : list of lists of terms, optional
+        An explicit collection. Forced terms are added to each.
+    alternatives : list of lists of terms, optional
+        Groups of which a model takes at most one, such as ``[["x", "log(x)", "bs(x, df=4)"]]``.
+    responses : mapping from name to function, optional
+        Other forms of the response, such as ``{"log": np.log}``. Every model is fitted to each too.
+    hierarchy : bool
+        Whether an interaction enters only beside the terms within it.
+    cover_intercept : bool
+        Whether the intercept gets intervals too.
+    level : float
+        The chance that all of the intervals cover at once.
+    balanced : bool
+        Give each model size its own critical value. Small models get shorter intervals.
+    n_resamples : int
+        Draws of the multiplier bootstrap, up to a million.
+    rng : int or Generator, optional
+        One seed gives the same numbers for any `n_jobs` and `executor`.
+    max_models : int
+        A larger collection is refused.
+    n_jobs : int, optional
+        Threads; by default one for each usable core.
+    executor : concurrent.futures.Executor or Dask client, optional
+        Runs the blocks of models in place of threads.
+    progress : bool
+        Show a bar once a run has taken two seconds.
+
+    Returns
+    -------
+    PosiResult
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd, posi_toolkit as pt
+    >>> rng = np.random.default_rng(1)
+    >>> table = pd.DataFrame(rng.normal(size=(300, 4)), columns=["dose", "age", "bmi", "income"])
+    >>> table["ill"] = table.dose + rng.logistic(size=300) > 0
+    >>> result = pt.posi("ill ~ dose + age + bmi + income", data=table, family="binomial", rng=0)
+    >>> chosen = result.conf_int(["dose", "bmi"])
+    >>> (chosen.lower > 0).to_dict()
+    {'dose': True, 'bmi': False}
+    """
+    runner, seed = Runner(n_jobs, executor, progress), draw_seed(rng)
+    check_variance(variance)
+    n_draws = check_resamples(n_resamples, level)
+    rows = {
+        "weights": weights,
+        "offset": offset,
+        "trials": trials,
+        "cluster": cluster,
+        "serial": serial,
+        "strata": strata,
+    }
+    design = build_design(
+        X, y, data, family=as_family(family), intercept=intercept, context=callers_variables(), **rows
+    )
+    designs = _response_forms(design, responses)
+    collection = Collection(
+        design,
+        max_size=max_size,
+        always=always,
+        focus=focus,
+        models=models,
+        alternatives=alternatives,
+        hierarchy=hierarchy,
+        cover_intercept=cover_intercept,
+        max_models=max_models / len(designs),
+    )
+    multipliers = Multipliers(seed, design.sample.n_units, n_draws)
+    with single_threaded_blas():
+        by_response = {name: Submodels.of(own, collection) for name, own in designs.items()}
+        sweeps = [submodels.sweep(multipliers, runner) for submodels in by_response.values()]
+    maxima = Maxima.of(np.max([sweep.maxima for sweep in sweeps], axis=0), balanced)
+    flagged = name_counts(np.sum([sweep.flagged for sweep in sweeps], axis=0))
+    result = PosiResult(by_response, maxima, seed, runner.local(), level, variance, flagged)
+    if flagged:
+        warn(f"{describe_flags(flagged, result.n_models, 'models')} The other intervals are valid.")
+    return result
+
+
+def _response_forms(design: Design, responses: Any) -> dict[Hashable, Design]:
+    """The design under None, and a copy for each transformation of its response."""
+    forms: dict[Hashable, Design] = {None: design}
+    if responses is None:
+        return forms
+    sample = design.sample
+    if not isinstance(sample.family, SingleIndex) or sample.repeats.max() > 1:
+        raise InputError("responses= does not apply to Cox models or to trials. Leave it out.")
+    if (
+        not isinstance(responses, Mapping)
+        or not all(map(callable, responses.values()))
+        or {None, sample.response} & {*responses}
+    ):
+        raise InputError("responses must map new names to functions of the response, as in {'log': np.log}.")
+    for name, transform in responses.items():
+        with np.errstate(all="ignore"):
+            y = np.asarray(transform(sample.y.copy()), float)
+        if y.shape != sample.y.shape or not np.isfinite(y).all():
+            raise InputError(
+                f"responses[{name!r}] must give one finite number for each value of the response."
+            )
+        sample.family.check_response(y)
+        forms[name] = replace(design, sample=replace(sample, y=y, response=str(name)))
+    return forms

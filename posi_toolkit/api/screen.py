@@ -1,0 +1,120 @@
+"""`screen`: many features, one at a time, with error control over all of them."""
+
+from typing import Any
+
+from ..data import build_screen
+from ..errors import InputError, warn
+from ..execution import Runner, single_threaded_blas
+from ..inference.critical import check_level, check_resamples
+from ..inference.marginal import Marginals
+from ..inference.multipliers import Multipliers
+from ..inference.permutation import choose_permutation
+from ..inference.screening import SIDES, Screening
+from ..inference.variance import check_variance
+from ..losses import Family, as_family
+from ..results.report import describe_flags
+from ..results.screen import ScreenResult
+from .arguments import callers_variables, draw_seed
+
+
+def screen(
+    X: Any,
+    y: Any = None,
+    *,
+    data: Any = None,
+    family: str | Family = "gaussian",
+    adjust: Any = None,
+    intercept: bool = True,
+    weights: Any = None,
+    offset: Any = None,
+    trials: Any = None,
+    cluster: Any = None,
+    serial: bool | int = False,
+    strata: Any = None,
+    variance: str = "guarded",
+    test: str = "auto",
+    alternative: str = "two-sided",
+    intervals: bool = True,
+    level: float = 0.95,
+    n_resamples: int = 2000,
+    rng: Any = None,
+    n_jobs: int | None = None,
+    executor: Any = None,
+    progress: bool = True,
+) -> ScreenResult:
+    """Fit a model for each feature, with intervals and tests that hold for all features at once.
+
+    Parameters
+    ----------
+    X : DataFrame, array, sparse matrix or formula
+        The features, in columns. A missing value takes its row out for that feature only.
+    y, data, family, intercept, weights, offset, trials, cluster, serial, strata, variance
+        As in `fit`.
+    adjust : DataFrame, array, names in `data`, or formula such as "~ age + sex", optional
+        Covariates in every model.
+    test : {"auto", "permutation", "multiplier"}
+        "multiplier" is the Wald test that agrees with the intervals. "permutation" is a score test,
+        with more power in small samples, that permutes within strata. "auto" picks it for up to 10,000
+        independent rows without weights, trials, an offset or (start, stop] times.
+    alternative : {"two-sided", "greater", "less"}
+        The sign of coefficient that the tests look for. The intervals are always two-sided.
+    intervals : bool
+        Whether to report the simultaneous intervals.
+    level, n_resamples, rng, n_jobs, executor, progress
+        As in `posi`. With ``n_resamples=0`` the models are only fitted.
+
+    Returns
+    -------
+    ScreenResult
+
+    Examples
+    --------
+    >>> import numpy as np, posi_toolkit as pt
+    >>> rng = np.random.default_rng(0)
+    >>> genes, age = rng.normal(size=(200, 1000)), rng.normal(size=200)
+    >>> ill = 1.5 * genes[:, 3] + age + rng.logistic(size=200) > 0
+    >>> pt.screen(genes, ill, family="binomial", adjust=age, rng=0).selected(alpha=0.05)
+    ['x3']
+    """
+    runner, seed = Runner(n_jobs, executor, progress), draw_seed(rng)
+    check_variance(variance)
+    n_draws = 0 if n_resamples == 0 and check_level(level) else check_resamples(n_resamples, level)
+    if not isinstance(alternative, str) or alternative not in SIDES:
+        raise InputError(f"alternative must be 'two-sided', 'greater' or 'less', not {alternative!r}.")
+    rows = {
+        "weights": weights,
+        "offset": offset,
+        "trials": trials,
+        "cluster": cluster,
+        "serial": serial,
+        "strata": strata,
+    }
+    design, features = build_screen(
+        X,
+        y,
+        data,
+        family=as_family(family),
+        adjust=adjust,
+        intercept=intercept,
+        context=callers_variables(),
+        **rows,
+    )
+    wide = [position for position, levels in features.levels.items() if len(levels) > 1]
+    if wide and SIDES[alternative]:
+        raise InputError(
+            f"Feature {features.names[wide[0]]!r} has several coefficients, so its test has no side. "
+            "Use alternative='two-sided'."
+        )
+    with single_threaded_blas():
+        marginals = Marginals.of(design, features)
+        permutation = choose_permutation(test, design, marginals.fitter, seed, n_draws)
+        settings = permutation, variance, SIDES[alternative]
+        screened = Screening(marginals, Multipliers(seed, design.sample.n_units, n_draws), *settings).run(
+            runner
+        )
+    # Fresh multipliers, so that the result holds their seed and not their matrix.
+    screening = Screening(marginals, Multipliers(seed, design.sample.n_units, n_draws), *settings)
+    result = ScreenResult(screening, screened, runner.local(), bool(intervals and n_draws), level, variance)
+    if result.flagged:
+        warn(f"{describe_flags(result.flagged, result.n_models, 'features')} The others are valid.")
+    return result

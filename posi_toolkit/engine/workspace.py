@@ -1,0 +1,123 @@
+"""The buffers that one thread fits models in."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Floats, Integers, aligned_zeros, padded
+from ..data import Sample
+from ..kernels.state import Clusters, Columns, Flaws, RiskSets, Rows, Solver, Units
+
+
+class Workspace(NamedTuple):
+    """In the order that `fit_models` takes them. After a call they describe the last model."""
+
+    rows: Rows
+    sets: RiskSets | None
+    clusters: Clusters | None
+    solver: Solver
+    units: Units
+    flaws: Flaws
+    columns: Columns
+
+
+class RiskIndex(NamedTuple):
+    """The part of `RiskSets` that depends on the times alone."""
+
+    efron: bool
+    strata: Integers
+    entries: Integers
+    event_rows: Integers
+    ties: Integers
+    through: Integers
+    before: Integers
+    gone: Integers
+
+
+def index_risk_sets(sample: Sample, efron: bool) -> RiskIndex:
+    """Locate each event's risk set in the running sums over the sorted rows."""
+    assert sample.stop is not None
+    stratum = np.zeros(len(sample), np.int64) if sample.strata is None else sample.strata.astype(np.int64)
+    events = np.flatnonzero(sample.y > 0)
+    starts_tie = np.r_[True, (np.diff(sample.stop[events]) != 0) | (np.diff(stratum[events]) != 0)]
+    ties = np.r_[np.flatnonzero(starts_tie), len(events)]
+    tie, slot = np.cumsum(starts_tie) - 1, events + stratum[events]
+    entries = gone = np.zeros(0, np.int64)
+    if sample.start is not None:
+        # One integer key sorts by stratum, then by falling time.
+        ranks = np.unique(-np.r_[sample.start, sample.stop], return_inverse=True)[1]
+        start_keys, stop_keys = ranks.reshape(2, -1) + stratum * len(ranks)
+        entries = np.argsort(start_keys, kind="stable")
+        gone = np.searchsorted(start_keys[entries], stop_keys[events], "right") + stratum[events]
+    strata = np.r_[0, np.cumsum(np.bincount(stratum))]
+    return RiskIndex(
+        efron, strata, entries, events, ties, slot[ties[1:] - 1][tie] + 1, slot[ties[:-1]][tie], gone
+    )
+
+
+def index_clusters(codes: Integers) -> tuple[Integers, Integers]:
+    """The rows in order of their cluster, and each cluster's bounds among them."""
+    return np.argsort(codes, kind="stable"), np.r_[0, np.cumsum(np.bincount(codes))]
+
+
+def allocate(
+    sample: Sample,
+    k: int,
+    kept: int,
+    risk_index: RiskIndex | None,
+    cluster_index: tuple[Integers, Integers] | None,
+    absorbed_leverage: Floats | None,
+    penalty: Floats | None,
+) -> Workspace:
+    """Buffers for models of up to k columns, which keep the influences of `kept` contrasts."""
+    n, length = len(sample), padded(len(sample))
+    y, weight, offset, eta, slope, curve, scratch, root_share, leverage, inflation = aligned_zeros(10, length)
+    root_share[:] = 1.0
+    root_share[:n] = sample.repeats**-0.5
+    if absorbed_leverage is not None:
+        leverage[:n] = absorbed_leverage
+    rows = Rows(
+        aligned_zeros(k, length), np.arange(k), y, weight, offset, eta, slope, curve, scratch, np.zeros(2)
+    )
+
+    coef, trial, step, gradient, gross, reference, first_gross, contrast, bread, centre, scale = np.zeros(
+        (11, k)
+    )
+    hessian, factor = np.zeros((2, k, k))
+    penalty = np.zeros((0, 0)) if penalty is None else np.array(penalty, order="C")
+    solver = Solver(coef, trial, step, gradient, hessian, factor, gross, reference, first_gross, penalty)
+    flaws = Flaws(np.zeros((3 * k + 1, k)), np.zeros(3 * k + 1, np.int64), np.zeros(1, np.int64))
+
+    clusters, unit_length = None, length
+    if cluster_index is not None:
+        unit_length = padded(len(cluster_index[1]) - 1)
+        scores, shifts = aligned_zeros(2, k, unit_length)
+        remaining, remaining_factor = np.zeros((2, k, k))
+        jackknife = aligned_zeros(kept, unit_length)
+        clusters = Clusters(
+            *cluster_index, scores, shifts, jackknife, remaining, remaining_factor, np.zeros((4, k))
+        )
+    units = Units(root_share, leverage, inflation, aligned_zeros(kept, unit_length), contrast, bread)
+    sets = None if risk_index is None else _allocate_risk_sets(risk_index, k, length)
+    return Workspace(
+        rows, sets, clusters, solver, units, flaws, Columns(np.zeros(k, np.int64), centre, scale)
+    )
+
+
+def _allocate_risk_sets(index: RiskIndex, k: int, length: int) -> RiskSets:
+    events = padded(len(index.event_rows))
+    fraction, mass, inverse_total, hazard = aligned_zeros(4, events)
+    centred, scores = aligned_zeros(2, k, length)
+    return RiskSets(
+        *index,
+        fraction=fraction,
+        mass=mass,
+        inverse_total=inverse_total,
+        hazard=hazard,
+        running=aligned_zeros(length + len(index.strata)),
+        risk=aligned_zeros(length),
+        means=aligned_zeros(k, events),
+        between=np.zeros((k, k)),
+        centred=centred,
+        scores=scores,
+    )

@@ -1,0 +1,180 @@
+"""Run a job's blocks on threads, an executor or a Dask cluster. No statistics here.
+
+A job is a picklable callable that takes a range. Blocks are sized by the job, never by the number
+of workers, and their results come back in order. So the numbers do not depend on who computes them.
+"""
+
+import functools
+import os
+import threading
+import uuid
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+from tqdm.auto import tqdm
+
+from .errors import InputError
+
+Result = TypeVar("Result")
+
+_QUIET_SECONDS = 2.0
+_REMOTE_TASKS_AHEAD = 256
+
+
+class _SingleThreadedBlas:
+    """Holds BLAS to one thread while any of our calls runs. Overlapping limits would restore each other's."""
+
+    def __init__(self) -> None:
+        self._lock, self._users = threading.Lock(), 0
+        self._limit: Any = None
+
+    @functools.cached_property
+    def _libraries(self) -> ThreadpoolController:
+        return ThreadpoolController()
+
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
+        with self._lock:
+            if not self._users:
+                self._limit = self._libraries.limit(limits=1, user_api="blas")
+            self._users += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._users -= 1
+                if not self._users:
+                    self._limit.restore_original_limits()
+
+    def after_fork(self) -> None:
+        self._lock = threading.Lock()
+
+
+single_threaded_blas = _SingleThreadedBlas()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=single_threaded_blas.after_fork)
+
+
+def blocks(count: int, size: float) -> list[range]:
+    """Split range(count) into near-equal blocks of at most `size`."""
+    n_blocks = -(-count // max(int(size), 1))
+    return [range(count * block // n_blocks, count * (block + 1) // n_blocks) for block in range(n_blocks)]
+
+
+def _run(job: Callable[[range], Result], block: range) -> Result:
+    with single_threaded_blas():
+        return job(block)
+
+
+# On a worker of a plain executor: the last few jobs that it was sent.
+_received: dict[str, Any] = {}
+
+
+def _run_received(key: str, block: range, job: Callable[[range], Any] | None = None) -> tuple[Any] | None:
+    """Run a block of a job that this worker holds. None asks for the job to be sent."""
+    if job is not None:
+        for old in list(_received)[:-1]:
+            _received.pop(old, None)
+        _received.setdefault(key, job)
+    job = _received.get(key, job)
+    return None if job is None else (_run(job, block),)
+
+
+@dataclass(frozen=True)
+class Runner:
+    """Where a call's blocks run, and whether to show a progress bar."""
+
+    n_jobs: int | None = None
+    executor: Any = None
+    progress: bool = True
+
+    def __post_init__(self) -> None:
+        if self.n_jobs is not None and not (
+            isinstance(self.n_jobs, int | np.integer) and (self.n_jobs > 0 or self.n_jobs == -1)
+        ):
+            raise InputError(
+                f"n_jobs must be a positive whole number, or None or -1 for all cores, not {self.n_jobs!r}."
+            )
+        if not (
+            self.executor is None or isinstance(self.executor, Executor) or hasattr(self.executor, "scatter")
+        ):
+            raise InputError(
+                f"executor must be a concurrent.futures.Executor or a Dask client, not {self.executor!r}."
+            )
+
+    def local(self) -> "Runner":
+        """The same without the executor, which a result must not outlive or pickle."""
+        return Runner(self.n_jobs, None, self.progress)
+
+    @property
+    def threads(self) -> int:
+        if self.n_jobs is not None and self.n_jobs > 0:
+            return self.n_jobs
+        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+    def map(
+        self, job: Callable[[range], Result], parts: list[range], unit: str = "models"
+    ) -> Iterator[Result]:
+        """Yield job(part) for each part, in order, holding only a few results at a time."""
+        with ExitStack() as stack:
+            stack.enter_context(single_threaded_blas())
+            if self.executor is None and min(self.threads, len(parts)) <= 1:
+                results: Iterator[Result] = map(job, parts)
+            elif self.executor is None:
+                pool = ThreadPoolExecutor(self.threads)
+                stack.callback(pool.shutdown, cancel_futures=True)
+                results = _in_order(lambda part: pool.submit(job, part), parts, 2 * self.threads)
+            elif isinstance(self.executor, Executor):
+                results = self._on_executor(job, parts)
+            else:
+                # Every worker holds a copy, so that losing one loses nothing.
+                [sent] = self.executor.scatter([job], broadcast=True, hash=False)
+                submit = functools.partial(self.executor.submit, _run, sent, pure=False)
+                results = _in_order(
+                    submit, parts, max(_REMOTE_TASKS_AHEAD, 2 * sum(self.executor.nthreads().values()))
+                )
+            if not self.progress or len(parts) < 2:
+                yield from results
+                return
+            total = sum(map(len, parts))
+            bar = stack.enter_context(
+                tqdm(total=total, unit=f" {unit}", delay=_QUIET_SECONDS, leave=False, unit_scale=True)
+            )
+            for part, result in zip(parts, results, strict=True):
+                bar.update(len(part))
+                yield result
+
+    def _on_executor(self, job: Callable[[range], Result], parts: list[range]) -> Iterator[Result]:
+        """An executor cannot address its workers, so the job goes along only when a worker lacks it."""
+        key, executor = uuid.uuid4().hex, self.executor
+
+        def attempt(part: range) -> Result:
+            found = executor.submit(_run_received, key, part).result()
+            return (found or executor.submit(_run_received, key, part, job).result())[0]
+
+        waiters = ThreadPoolExecutor(max(self.threads, getattr(executor, "_max_workers", 1)))
+        try:
+            yield from _in_order(lambda part: waiters.submit(attempt, part), parts, _REMOTE_TASKS_AHEAD)
+        finally:
+            waiters.shutdown(cancel_futures=True)
+            _received.pop(key, None)
+
+
+def _in_order(submit: Callable[[range], Any], parts: list[range], ahead: int) -> Iterator[Any]:
+    pending: deque[Any] = deque()
+    try:
+        for part in parts:
+            pending.append(submit(part))
+            if len(pending) > ahead:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        for future in pending:
+            future.cancel()

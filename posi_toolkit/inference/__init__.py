@@ -1,0 +1,1 @@
+"""From influences to intervals and tests. Nothing here depends on the loss."""

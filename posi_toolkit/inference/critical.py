@@ -1,0 +1,92 @@
+"""Critical values and adjusted p-values, from the bootstrap's maxima."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from ..arrays import Booleans, Floats, Integers
+from ..errors import InputError
+
+MAX_RESAMPLES = 1_000_000
+
+
+def check_level(level: Any, name: str = "level") -> float:
+    """A probability strictly between 0 and 1."""
+    if not isinstance(level, float | np.floating) or not 0 < level < 1:
+        example = 0.95 if name == "level" else 0.05
+        raise InputError(f"{name} must lie strictly between 0 and 1, such as {example}, not {level!r}.")
+    return float(level)
+
+
+def order_for(level: float, n_draws: int) -> int:
+    """Which smallest draw is the critical value, counted from 1."""
+    order = math.ceil((n_draws + 1) * check_level(level) - 1e-9)
+    if order > n_draws:
+        needed = math.ceil(level / (1 - level) - 1e-9)
+        raise InputError(f"n_resamples={n_draws} is too few for level {level:g}: it needs at least {needed}.")
+    return max(order, 1)
+
+
+def check_resamples(n_resamples: Any, level: float) -> int:
+    """A number of draws within the limit, and enough for the level."""
+    if not isinstance(n_resamples, int | np.integer) or not 0 <= n_resamples <= MAX_RESAMPLES:
+        raise InputError(f"n_resamples must be a whole number up to {MAX_RESAMPLES:,}, not {n_resamples!r}.")
+    order_for(level, int(n_resamples))
+    return int(n_resamples)
+
+
+def pointwise_critical(level: float) -> float:
+    """The critical value of one interval that nobody selected."""
+    return float(ndtri(0.5 + check_level(level) / 2))
+
+
+@dataclass(frozen=True, eq=False)
+class Maxima:
+    """The largest statistic of each draw.
+
+    Attributes
+    ----------
+    values
+        Sorted. The statistics of group g enter as (statistic - centre[g]) / spread[g].
+    used
+        Which groups have any statistic.
+    """
+
+    values: Floats
+    centre: Floats
+    spread: Floats
+    used: Booleans
+
+    @classmethod
+    def of(cls, by_group: Floats, balanced: bool = False) -> "Maxima":
+        """Pool maxima shaped (groups, draws). If `balanced`, each group takes a like share of the error."""
+        by_group = np.atleast_2d(by_group).astype(float)
+        centre, spread = np.zeros(len(by_group)), np.ones(len(by_group))
+        used = by_group.any(axis=1)
+        if balanced and used.any():
+            centre[used], spread[used] = by_group[used].mean(axis=1), by_group[used].std(axis=1)
+            by_group = ((by_group - centre[:, None]) / spread[:, None])[used]
+        return cls(np.sort(by_group.max(axis=0)), centre, spread, used)
+
+    def critical(self, level: float, group: int | Integers = 0) -> Any:
+        """The critical value on the normal scale. It is never below the pointwise one."""
+        value = self.values[order_for(level, len(self.values)) - 1]
+        return np.maximum(self.centre[group] + self.spread[group] * value, pointwise_critical(level))
+
+    def error(self, level: float, group: int = 0) -> float:
+        """The critical value's Monte Carlo standard error, from the spacing of the draws around it."""
+        count = len(self.values)
+        order, reach = order_for(level, count) - 1, math.sqrt(count * level * (1 - level))
+        low, high = max(order - math.ceil(2 * reach), 0), min(order + math.ceil(2 * reach), count - 1)
+        return float(self.spread[group] * (self.values[high] - self.values[low]) * reach / max(high - low, 1))
+
+    def p_values(self, scores: Floats, group: int | Integers = 0) -> Floats:
+        """Single-step adjusted p-values of normal scores: below 1 - level where the interval omits zero."""
+        sizes = np.nan_to_num(np.abs(scores))
+        exceeding = len(self.values) - np.searchsorted(
+            self.values, (sizes - self.centre[group]) / self.spread[group]
+        )
+        return np.maximum((1 + exceeding) / (1 + len(self.values)), 2 * ndtr(-sizes))

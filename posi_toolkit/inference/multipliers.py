@@ -1,0 +1,62 @@
+"""One matrix of Gaussian multipliers, units by draws, shared by every model."""
+
+from functools import cache, cached_property
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtri
+
+from ..arrays import Floats
+from ..kernels.gather import look_up
+
+CHUNK = 1024
+_HELD_CELLS = 2**25
+
+
+@cache
+def _normal_grid() -> Floats:
+    """The normal law as 65,536 equally likely values, so that a draw costs just 16 random bits."""
+    grid = ndtri((np.arange(2**16) + 0.5) / 2**16)
+    return (grid / grid.std()).astype(np.float32)
+
+
+class Multipliers:
+    """Each chunk of units has a random stream of its own, so a large matrix is never held whole."""
+
+    def __init__(self, seed: int, n_units: int, n_draws: int) -> None:
+        self.seed, self.n_units, self.n_draws = seed, n_units, n_draws
+        self.chunks = [range(first, min(first + CHUNK, n_units)) for first in range(0, n_units, CHUNK)]
+
+    def chunk(self, units: range, out: Floats | None = None) -> Floats:
+        """The multipliers of one of `chunks`."""
+        out = np.empty((len(units), self.n_draws), np.float32) if out is None else out[: len(units)]
+        bits = np.random.PCG64([self.seed, units.start]).random_raw(-(-out.size // 4))
+        look_up(_normal_grid(), bits.view(np.uint16), out.reshape(-1))
+        return out
+
+    @cached_property
+    def matrix(self) -> Floats:
+        """All of the multipliers."""
+        whole = np.empty((self.n_units, self.n_draws), np.float32)
+        for units in self.chunks:
+            self.chunk(units, whole[units.start :])
+        return whole
+
+    def apply(self, influences: Floats) -> Floats:
+        """Each row of single-precision `influences` times the multipliers."""
+        if self.n_units * self.n_draws <= _HELD_CELLS:
+            return influences @ self.matrix
+        draws, buffer = (
+            np.zeros((len(influences), self.n_draws), np.float32),
+            np.empty((CHUNK, self.n_draws), np.float32),
+        )
+        for units in self.chunks:
+            draws += influences[:, units.start : units.stop] @ self.chunk(units, buffer)
+        return draws
+
+    def rows_per_block(self, n_rows: int) -> int:
+        """How many influences to multiply at once: enough for BLAS's full speed, in bounded memory."""
+        return int(np.clip(2**25 // max(n_rows, self.n_draws), 8, 1536))
+
+    def __reduce__(self) -> Any:
+        return Multipliers, (self.seed, self.n_units, self.n_draws)

@@ -1,0 +1,202 @@
+"""A screen's tests: each feature's statistic, and its draws under the null."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import chdtrc, ndtr, stdtr
+
+from ..arrays import Booleans, Floats, Integers
+from ..execution import Runner
+from ..kernels import state
+from ..kernels.maxima import fold_rows
+from ..losses import Cox
+from .critical import order_for, pointwise_critical
+from .joint import Joint, whitener
+from .marginal import Batch, Marginals
+from .multipliers import Multipliers
+from .permutation import Permutation
+from .stepdown import keep_largest, merge_spans, spans_of, step_down
+from .variance import Estimates, estimates, normal_scale
+
+SIDES = {"two-sided": 0, "greater": 1, "less": -1}
+_TIE = 1e-5  # a draw this close to the observed value may equal it but for single precision
+_MERGE_EVERY = 64
+
+
+class Tests(NamedTuple):
+    """One entry a feature.
+
+    Attributes
+    ----------
+    statistic
+        A t statistic; for a factor, the normal deviate of its joint test; NaN if there is no test.
+    evidence
+        What the draws are compared with: larger is further from the null.
+    """
+
+    statistic: Floats
+    evidence: Floats
+    p_value: Floats
+    n: Integers
+
+
+class Screened(NamedTuple):
+    """A whole screen. `estimates` has an entry a column, and `maxima` one a draw."""
+
+    estimates: Estimates
+    tests: Tests
+    p_adjusted: Floats
+    maxima: Floats
+
+
+class _Drawn(NamedTuple):
+    """A block, with its draws of each kind. `order` lists the tested rows of those, by rising `evidence`."""
+
+    estimates: Estimates
+    tests: Tests
+    maxima: Floats
+    draws: list[Floats]
+    order: Integers
+    evidence: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Screening:
+    """The marginal models with their resampling: multipliers, and perhaps permutations too."""
+
+    marginals: Marginals
+    multipliers: Multipliers
+    permutation: Permutation | None
+    variance: str
+    side: int
+
+    def run(self, runner: Runner) -> Screened:
+        """Fit and test every feature."""
+        n_draws = self.multipliers.n_draws
+        fitted, tested, maxima = [], [], np.zeros(n_draws, np.float32)
+        spans: list[list[Floats]] = [[] for _ in range(self._kinds)]
+        for own_estimates, own_tests, own_maxima, own_spans in runner.map(
+            self._reduce_to_spans, self._parts, "features"
+        ):
+            fitted.append(own_estimates)
+            tested.append(own_tests)
+            np.maximum(maxima, own_maxima, out=maxima)
+            for held, new in zip(spans, own_spans, strict=True):
+                held.append(new)
+                if len(held) > _MERGE_EVERY:
+                    held[:] = [merge_spans(np.concatenate(held))]
+        tests = Tests(*map(np.concatenate, zip(*tested, strict=True)))
+        adjusted, has_test = (
+            tests.p_value.copy() if n_draws else np.full(len(tests.n), np.nan),
+            ~np.isnan(tests.evidence),
+        )
+        for held in spans:
+            adjusted[has_test] = np.maximum(
+                adjusted[has_test], step_down(tests.evidence[has_test], np.concatenate(held), n_draws)
+            )
+        return Screened(Estimates(*map(np.concatenate, zip(*fitted, strict=True))), tests, adjusted, maxima)
+
+    def thresholds(self, count: int, alpha: float, runner: Runner) -> Floats:
+        """For k = 1 to `count`, the evidence that k or more null features exceed with chance `alpha`."""
+        floor = (
+            pointwise_critical(1 - alpha) if self.side == 0 else pointwise_critical(max(1 - 2 * alpha, 1e-9))
+        )
+        largest = [np.full((count, self.multipliers.n_draws), floor, np.float32)] * self._kinds
+        for own in runner.map(partial(self._reduce_to_largest, count, floor), self._parts, "features"):
+            largest = [keep_largest(np.vstack(pair), count) for pair in zip(largest, own, strict=True)]
+        order = order_for(1 - alpha, self.multipliers.n_draws) - 1
+        return np.max([np.sort(np.sort(kind, axis=0)[::-1], axis=1)[:, order] for kind in largest], axis=0)
+
+    @property
+    def _kinds(self) -> int:
+        return bool(self.multipliers.n_draws) + (self.permutation is not None)
+
+    @property
+    def _parts(self) -> list[range]:
+        return self.marginals.parts(self.multipliers.rows_per_block(len(self.marginals.design.sample)))
+
+    def _reduce_to_spans(self, features: range) -> tuple[Estimates, Tests, Floats, list[Floats]]:
+        drawn = self._draw(features, None)
+        return *drawn[:3], [spans_of(draws, drawn.order, drawn.evidence, self.side) for draws in drawn.draws]
+
+    def _reduce_to_largest(self, count: int, floor: float, features: range) -> list[Floats]:
+        drawn = self._draw(features, floor)
+        return [keep_largest(self._oriented(draws[drawn.order]), count) for draws in drawn.draws]
+
+    def _oriented(self, values: Floats) -> Floats:
+        return self.side * values if self.side else np.abs(values)
+
+    def _draw(self, features: range, floor: float | None) -> _Drawn:
+        """Permutation draws are exact above `floor` or, without one, wherever step-down reads them."""
+        batch, n_draws = self.marginals.read(features), self.multipliers.n_draws
+        table, directions, _ = self.marginals.fit(batch, directions=n_draws > 0)
+        wald = estimates(table, self.marginals.design.sample, self.variance)
+        firsts, factors = batch.starts[:-1], np.flatnonzero(np.diff(batch.starts) > 1)
+
+        if self.permutation is None:
+            statistic, score = wald.statistic, wald.normal_score
+            tail = ndtr(-self._oriented(score))
+        else:
+            units = self.permutation.residualise(batch.columns)
+            # A feature that separates the outcomes has no estimate, but its score test is sound.
+            diverged = np.isin(wald.status, [state.SEPARATED, state.PERFECT_FIT, state.NOT_CONVERGED])
+            directions[diverged] = self.permutation.influences(units[diverged])
+            testable = (diverged | (wald.status == state.OK)) & units.any(axis=1)
+            statistic = np.where(testable, self.permutation.observed(units), np.nan)
+            score, tail = statistic.copy(), stdtr(self.permutation.df, -self._oriented(statistic))
+        for factor in factors:
+            statistic[firsts[factor]] = score[firsts[factor]] = self._joint_score(batch, factor)
+            tail[firsts[factor]] = ndtr(-score[firsts[factor]])
+        evidence = self._oriented(score) - _TIE * np.abs(score)
+        p_value = np.nan_to_num(tail * (1 if self.side else 2), nan=1.0)
+        tests = Tests(statistic[firsts], evidence[firsts], p_value[firsts], self._count_rows(batch, table))
+        tested = firsts[~np.isnan(tests.evidence)]
+        order, maxima, draws = tested[np.argsort(evidence[tested])], np.zeros((1, n_draws), np.float32), []
+
+        if n_draws:
+            draws.append(self.multipliers.apply(directions))
+            fold_rows(draws[0], np.where(wald.status == state.OK, 0, -1), maxima)
+        if self.permutation is not None:
+            floors = evidence if floor is None else np.full(len(evidence), floor)
+            single = order[~np.isin(order, firsts[factors])]
+            draws.append(self.permutation.draws(units, single, floors, self.side, records_only=floor is None))
+        for factor in factors if n_draws else ():
+            own = slice(firsts[factor], batch.starts[factor + 1])
+            joint = joint_draws(directions[own], draws[0][own])
+            for kind in draws:
+                kind[own.start] = joint
+        return _Drawn(wald, tests, maxima[0], draws, order, evidence)
+
+    def _joint_score(self, batch: Batch, factor: int) -> float:
+        """The two-sided normal deviate of a factor's Wald test."""
+        model = batch.models.members[batch.models.bounds[factor] : batch.models.bounds[factor + 1]]
+        contrasts = np.eye(len(model))[len(self.marginals.design.names) :]
+        joint = Joint.of(self.marginals.fitter, model.tolist(), contrasts, batch.columns, batch.names)
+        statistic = joint.wald(self.variance)
+        return float(
+            normal_scale(np.array(joint.reference(self.variance).tail(statistic) / 2), np.array(statistic))
+        )
+
+    def _count_rows(self, batch: Batch, table: Floats) -> Integers:
+        sample, firsts = self.marginals.design.sample, batch.starts[:-1]
+        if (
+            not isinstance(sample.family, Cox)
+            and (table[:, state.OBSERVATIONS] == sample.repeats.sum()).all()
+        ):
+            return np.full(len(firsts), sample.n)
+        missing: Booleans = np.isnan(batch.columns)[firsts]
+        if sample.n < len(sample):
+            missing = missing[:, np.unique(sample.rows, return_index=True)[1]]
+        return (
+            sample.n - np.count_nonzero(missing, axis=1) if missing.any() else np.full(len(firsts), sample.n)
+        )
+
+
+def joint_draws(directions: Floats, draws: Floats) -> Floats:
+    """The draws of the Wald statistic of several coefficients, as two-sided normal deviates."""
+    directions = directions.astype(float)
+    whitened = whitener(directions @ directions.T) @ draws
+    squares = np.einsum("jb,jb->b", whitened, whitened)
+    return normal_scale(chdtrc(max(len(whitened), 1), squares) / 2, squares)

@@ -1,0 +1,144 @@
+"""Every model of a collection: the sweep for the bootstrap's maxima, and the tables."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from ..arrays import Floats, Integers
+from ..data import Design
+from ..engine import STATUS_NAMES, Fitter
+from ..engine.absorb import absorb_if_quicker
+from ..engine.fitter import QUICK
+from ..execution import Runner, blocks
+from ..kernels import state
+from ..kernels.maxima import fold_rows
+from ..models import Block, Collection
+from .moments import LinearBootstrap, linear_bootstrap, worthwhile
+from .multipliers import Multipliers
+
+
+class Sweep(NamedTuple):
+    """The maxima, shaped (model sizes, draws), and how many models each status first flagged."""
+
+    maxima: Floats
+    flagged: Integers
+
+
+@dataclass(frozen=True, eq=False)
+class Submodels:
+    """A design with its collection of models.
+
+    Attributes
+    ----------
+    fitter
+        Reports the covered coefficients. It may have absorbed columns that the design still holds.
+    """
+
+    design: Design
+    collection: Collection
+    fitter: Fitter
+
+    @classmethod
+    def of(cls, design: Design, collection: Collection) -> Self:
+        """Prepare whatever the models share."""
+        forced = collection.forced_columns
+        fitter = absorb_if_quicker(Fitter.of(design, collection.covered), design, forced)[0]
+        return cls(design, collection, fitter.warmed(forced))
+
+    @cached_property
+    def n_coefficients(self) -> float:
+        """About how many coefficients are covered in all, judged from a hundred evenly spaced models."""
+        count = len(self.collection)
+        some = self.collection.block(range(0, count, -(-count // 101) | 1))
+        return float(count * self.collection.covered[some.members].sum() / len(some.sizes))
+
+    def table(self, columns: Sequence[int]) -> tuple[Integers, Floats]:
+        """One model's covered columns, in the design's order, and their rows of the kernel's table."""
+        _, reported, table = self._tabulate(Block.of([columns]))
+        return reported, table
+
+    def tables(self, runner: Runner) -> Iterator[tuple[Integers, Integers, Integers, Floats]]:
+        """The same for every model, a block at a time, after each row's model number and model size."""
+        parts = self.parts(4096)
+        for part, (block, (models, reported, table)) in zip(
+            parts, runner.map(self._tabulate_range, parts), strict=True
+        ):
+            yield models + part.start, block.sizes[models], reported, table
+
+    def parts(self, coefficients: float) -> list[range]:
+        """Blocks of about so many coefficients, or fewer if they would take long to fit."""
+        collection = self.collection
+        width = collection.max_columns - (0 if self.fitter.absorbed is None else self.fitter.absorbed.sum())
+        affordable = 1e9 / (len(self.design.sample) * (width + 8) ** 2)
+        return blocks(len(collection), min(coefficients * len(collection) / self.n_coefficients, affordable))
+
+    def sweep(self, multipliers: Multipliers, runner: Runner, shortcut: bool | None = None) -> Sweep:
+        """Fit every model, and fold its draws into the maxima. `shortcut` forces cross-products on or off."""
+        collection, sample = self.collection, self.design.sample
+        nuisance = [column for column in collection.forced_columns if not collection.covered[column]]
+        if shortcut is None:
+            shortcut = self.fitter.linear and worthwhile(
+                len(self.design.names) - len(nuisance), self.n_coefficients, multipliers
+            )
+        parts = self.parts(multipliers.rows_per_block(len(sample)))
+        job = _SweepJob(collection, replace(self.fitter, tolerance=QUICK), multipliers, len(parts[0]), None)
+        if shortcut:
+            job = replace(job, linear=linear_bootstrap(self.fitter, nuisance, multipliers, runner))
+            parts = blocks(
+                len(collection),
+                2e8 / (multipliers.n_draws * (collection.max_columns - len(nuisance) + 2) ** 2),
+            )
+        total_sweep = job.empty()
+        for sweep in runner.map(job, parts):
+            np.maximum(total_sweep.maxima, sweep.maxima, out=total_sweep.maxima)
+            total_sweep.flagged[:] += sweep.flagged
+        return total_sweep
+
+    def _tabulate_range(self, models: range) -> tuple[Block, tuple[Integers, Integers, Floats]]:
+        block = self.collection.block(models)
+        return block, self._tabulate(block)
+
+    def _tabulate(self, block: Block) -> tuple[Integers, Integers, Floats]:
+        models, columns = covered_lines(block, self.fitter)
+        order = np.lexsort((columns, models))
+        return models[order], columns[order], self.fitter.run(block).table[order]
+
+
+def covered_lines(block: Block, fitter: Fitter) -> tuple[Integers, Integers]:
+    """For each row that the kernel reports, its model's place in the block and its column."""
+    covered = fitter.covered[block.members]
+    return np.repeat(np.arange(len(block.sizes)), np.diff(block.bounds))[covered], block.members[covered]
+
+
+@dataclass(frozen=True, eq=False)
+class _SweepJob:
+    collection: Collection
+    fitter: Fitter
+    multipliers: Multipliers
+    batch: int
+    linear: LinearBootstrap | None
+
+    def empty(self) -> Sweep:
+        maxima = np.zeros((self.collection.max_size + 1, self.multipliers.n_draws), np.float32)
+        return Sweep(maxima, np.zeros(len(STATUS_NAMES), np.int64))
+
+    def __call__(self, models: range) -> Sweep:
+        sweep, block = self.empty(), self.collection.block(models)
+        if self.linear is None:
+            self._fold(block, sweep)
+            return sweep
+        deferred = np.flatnonzero(self.linear.fold(block, sweep.maxima))
+        for part in blocks(len(deferred), self.batch):
+            self._fold(block.select(np.isin(np.arange(len(models)), deferred[part])), sweep)
+        return sweep
+
+    def _fold(self, block: Block, sweep: Sweep) -> None:
+        fits = self.fitter.run(block, directions=True)
+        models = covered_lines(block, self.fitter)[0]
+        fold_rows(self.multipliers.apply(fits.directions), block.sizes[models], sweep.maxima)
+        flagged = np.flatnonzero(fits.table[:, state.STATUS] != state.OK)
+        first = flagged[np.unique(models[flagged], return_index=True)[1]]
+        np.add.at(sweep.flagged, fits.table[first, state.STATUS].astype(int), 1)

@@ -1,0 +1,45 @@
+"""Copying a column into a model: centred, scaled, and with its missing rows given no weight."""
+
+import math
+
+from ..arrays import Floats
+from .compile import routine
+
+_ROUNDING = 4e-16
+
+
+@routine
+def _standardise(values: Floats, centred: bool, out: Floats) -> tuple[float, float]:
+    n, first = len(values), values[0] if centred else 0.0
+    total, spread = 0.0, 0.0
+    for i in range(n):
+        total += values[i] - first
+        spread += abs(values[i] - first)
+    centre, scale = (first + total / n if centred else 0.0), spread / n
+    if scale < _ROUNDING * abs(centre):
+        scale = 0.0
+    inverse = 1 / scale if scale != 0 else 0.0
+    for i in range(n):
+        out[i] = (values[i] - centre) * inverse
+    return centre, scale
+
+
+@routine
+def load_column(
+    values: Floats, centred: bool, out: Floats, weight: Floats, scratch: Floats
+) -> tuple[float, float, bool]:
+    """Returns the centre, the scale (0 if constant; finite if the column is) and whether it has gaps."""
+    centre, scale = _standardise(values, centred, out)
+    if not math.isnan(scale):
+        return centre, scale, False
+    stand_in = 0.0
+    for value in values:
+        if not math.isnan(value):
+            stand_in = value
+            break
+    for i in range(len(values)):
+        missing = math.isnan(values[i])
+        scratch[i] = stand_in if missing else values[i]
+        weight[i] = 0.0 if missing else weight[i]
+    centre, scale = _standardise(scratch[: len(values)], centred, out)
+    return centre, scale, True

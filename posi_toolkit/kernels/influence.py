@@ -1,0 +1,175 @@
+"""From a fit to the influences and variances of any contrast of its coefficients.
+
+This sees only the rows' scores and the Hessian. With a_i the contrast of H^-1 x_i, w the rows'
+curvatures and v their weights, it reports
+    HC0, HC3          the sums over units of squared influences, plain and jackknifed;
+    POOLED            sum v w a^2, the variance under a common dispersion of 1;
+    EFFECTIVE_UNITS   (sum v w a^2)^2 / sum (v w a^2)^2, with the inner sums taken within clusters.
+"""
+
+import math
+
+from ..arrays import Floats
+from . import state
+from .cholesky import factorise, solve, solve_transposed
+from .compile import routine
+from .flaws import add_aliases, add_flaw
+from .state import Clusters, Flaws, Problem, RiskSets, Rows, Solver, Units
+from .vectors import combine, copy, fill
+
+_FULL_LEVERAGE = 1e-8
+
+
+@routine
+def dispersion(problem: Problem, rows: Rows) -> float:
+    """The ratio of Var l' to l'', before the correction for degrees of freedom."""
+    if problem.dispersion == state.RATIO and not problem.weighted:
+        return rows.totals[0] / rows.totals[1]
+    inner, outer = (
+        (rows.curve, rows.weight) if problem.dispersion == state.PEARSON else (rows.weight, rows.curve)
+    )
+    squares, total = 0.0, 0.0
+    for i in range(len(inner)):
+        squares += rows.slope[i] ** 2 / inner[i] if inner[i] > 0 else 0.0
+        total += abs(outer[i])
+    return squares / total
+
+
+@routine
+def measure_rows(rows: Rows, x: Floats, solver: Solver, units: Units, flaws: Flaws, k: int) -> None:
+    """Fill 1 / (1 - leverage), and add a flaw for each row that alone determines a direction."""
+    forms = units.inflation
+    fill(forms, 0.0)
+    for j in range(k):
+        for m in range(j + 1):
+            units.bread[m] = m == j
+        solve_transposed(solver.factor, j + 1, units.bread)
+        combine(rows.scratch, x, rows.order, units.bread, j + 1)
+        for i in range(len(forms)):
+            forms[i] += rows.scratch[i] ** 2
+    lone = 0
+    for i in range(len(forms)):
+        rest = 1 - units.absorbed_leverage[i] - forms[i] * rows.curve[i] * units.root_share[i] ** 2
+        forms[i] = 1 / rest if abs(rest) > _FULL_LEVERAGE else 0.0
+        lone += forms[i] == 0
+    for i in range(len(forms) if lone else 0):
+        if forms[i] == 0 and units.absorbed_leverage[i] < 1 - 2 * _FULL_LEVERAGE:
+            for j in range(k):
+                units.contrast[j] = x[j, i]
+            solve(solver.factor, k, units.contrast, flaws.directions[flaws.count[0]])
+            add_flaw(flaws, k, state.LEVERAGE_ONE)
+
+
+@routine
+def measure_clusters(
+    rows: Rows,
+    x: Floats,
+    sets: RiskSets | None,
+    solver: Solver,
+    units: Units,
+    clusters: Clusters,
+    flaws: Flaws,
+    k: int,
+) -> int:
+    """Fill each cluster's score and jackknife step, and add the directions that it alone determines.
+
+    Leaving those directions out of the step is the same as absorbing a fixed effect nested in the
+    cluster. Returns the number of clusters with any weight.
+    """
+    row, score, inflated, identified = (
+        clusters.vectors[0],
+        clusters.vectors[1],
+        clusters.vectors[2],
+        clusters.vectors[3],
+    )
+    for j in range(k):
+        identified[j] = solver.factor[j, j]
+    present = 0
+    for cluster in range(len(clusters.bounds) - 1):
+        weight = 0.0
+        for j in range(k):
+            score[j] = inflated[j] = 0.0
+            copy(clusters.hessian[j], solver.hessian[j], j + 1)
+        for i in clusters.members[clusters.bounds[cluster] : clusters.bounds[cluster + 1]]:
+            weight += rows.weight[i]
+            inflation = 1 / max(1 - units.absorbed_leverage[i], _FULL_LEVERAGE**0.5)
+            for j in range(k):
+                row[j] = x[j, i]
+                own = rows.slope[i] * row[j] if sets is None else sets.scores[j, i]
+                score[j] += own
+                inflated[j] += own * inflation
+                scaled, remaining = rows.curve[i] * row[j], clusters.hessian[j]
+                for m in range(j + 1):
+                    remaining[m] -= scaled * row[m]
+        present += weight > 0
+        factorise(clusters.hessian, solver.reference, k, 0.0, clusters.factor)
+        add_aliases(flaws, clusters.factor, identified, k, state.ONE_CLUSTER)
+        solve(clusters.factor, k, inflated, row)
+        for j in range(k):
+            clusters.scores[j, cluster], clusters.shifts[j, cluster] = -score[j], -row[j]
+    return present
+
+
+@routine
+def row_variances(rows: Rows, sets: RiskSets | None, units: Units, k: int, slot: int, out: Floats) -> None:
+    """Fill a contrast's influences and variances for independent rows. `rows.scratch` holds a."""
+    influence, a = units.influence[slot], rows.scratch
+    if sets is not None:
+        combine(influence, sets.scores, rows.order, units.bread, k)
+    plain = jackknifed = pooled = concentration = unweighted = 0.0
+    for i in range(len(a)):
+        root = units.root_share[i]
+        influence[i] = -root * (a[i] * rows.slope[i] if sets is None else influence[i])
+        plain += influence[i] ** 2
+        jackknifed += (influence[i] * units.inflation[i]) ** 2
+        information = rows.curve[i] * a[i] ** 2
+        part = information * rows.weight[i] * root**2
+        unweighted += information
+        pooled += part
+        concentration += (part * root) ** 2
+    _report(sets, out, plain, jackknifed, pooled, concentration, unweighted)
+
+
+@routine
+def cluster_variances(
+    rows: Rows, sets: RiskSets | None, units: Units, clusters: Clusters, k: int, slot: int, out: Floats
+) -> None:
+    """The same for clusters."""
+    influence, jackknife = units.influence[slot], clusters.jackknife[slot]
+    combine(influence, clusters.scores, rows.order, units.bread, k)
+    combine(jackknife, clusters.shifts, rows.order, units.contrast, k)
+    plain = jackknifed = pooled = concentration = unweighted = 0.0
+    for cluster in range(len(clusters.bounds) - 1):
+        part = 0.0
+        for i in clusters.members[clusters.bounds[cluster] : clusters.bounds[cluster + 1]]:
+            information = rows.curve[i] * rows.scratch[i] ** 2
+            part += information * rows.weight[i] * units.root_share[i] ** 2
+            unweighted += information
+        plain += influence[cluster] ** 2
+        jackknifed += jackknife[cluster] ** 2
+        pooled += part
+        concentration += part**2
+    _report(sets, out, plain, jackknifed, pooled, concentration, unweighted)
+
+
+@routine
+def _report(
+    sets: RiskSets | None,
+    out: Floats,
+    plain: float,
+    jackknifed: float,
+    pooled: float,
+    concentration: float,
+    unweighted: float,
+) -> None:
+    out[state.HC0], out[state.HC3], out[state.EFFECTIVE_UNITS] = plain, jackknifed, pooled**2 / concentration
+    # Cox's rows hold only part of its information, so they lend just their average weight.
+    out[state.POOLED] = pooled if sets is None else out[state.INVERSE_HESSIAN] * pooled / unweighted
+
+
+@routine
+def normalise(influence: Floats, variance: float, out: Floats) -> None:
+    """Scale influences to length 1, in the bootstrap's single precision."""
+    scale = 1 / math.sqrt(variance)
+    for i in range(len(out)):
+        out[i] = influence[i] * scale

@@ -1,0 +1,126 @@
+"""Newton's method, for every family.
+
+A small gradient proves nothing: it also vanishes along a separating direction. A fit is accepted
+only when the Newton step barely moves any linear predictor, which proves that a finite minimum
+exists. Under separation every step moves some predictor by about 1 or more, so the iteration goes
+on until the curvature in that direction is lost to rounding. The direction is then held and
+reported, and the other coefficients converge to those of the limiting model.
+"""
+
+import math
+
+from .cholesky import factorise, solve
+from .compile import routine
+from .flaws import add_aliases
+from .objective import differentiate, value_at
+from .state import COLLINEAR, NOT_CONVERGED, OK, SEPARATED, Flaws, Problem, RiskSets, Rows, Solver
+from .vectors import combine, copy, count_beyond, dot, fill
+
+_STALLED = 1e-10  # a squared step, in standard errors, that need not shrink further if it cannot
+_FADED = 1e-6  # keeps a column's reference up when all of its rows lose their curvature together
+_COMPANIONS = 1e4  # once one direction is lost, so are those about to follow it
+
+
+@routine
+def _move(solver: Solver, k: int, length: float) -> None:
+    for j in range(k):
+        solver.trial[j] = solver.coef[j] - length * solver.step[j]
+
+
+@routine
+def _search(problem: Problem, rows: Rows, sets: RiskSets | None, solver: Solver, k: int) -> bool:
+    """Halve the step for as long as that lowers the objective. False if no length lowers it."""
+    best, size = value_at(problem, rows, sets, solver, solver.coef, k)
+    best += 1e-13 * size
+    length, best_length = 1.0, 0.0
+    for _ in range(100):
+        _move(solver, k, length)
+        value = value_at(problem, rows, sets, solver, solver.trial, k)[0]
+        if value < best:
+            best, best_length = value, length
+        elif best_length > 0:
+            break
+        length *= 0.5
+    _move(solver, k, best_length)
+    return best_length > 0
+
+
+@routine
+def _plainly_descends(problem: Problem, rows: Rows, solver: Solver, k: int, decrement: float) -> bool:
+    """Whether the derivatives after a full step show descent, so that the costly value is not needed."""
+    overshoot = -dot(solver.gradient, solver.step, k)
+    bend = 0.0
+    for j in range(k):
+        bend += solver.step[j] * (
+            2 * dot(solver.hessian[j], solver.step, j) + solver.hessian[j, j] * solver.step[j]
+        )
+    nearly_quadratic = abs(overshoot) <= 0.5 * decrement and 0.5 * decrement <= bend <= 2 * decrement
+    return rows.totals[0] < math.inf and (nearly_quadratic or (problem.convex and overshoot <= 0))
+
+
+@routine
+def _predictors_settled(problem: Problem, rows: Rows, solver: Solver, k: int) -> bool:
+    total = 0.0
+    for j in range(k):
+        total += abs(solver.step[j])
+    if total * 2 * len(rows.eta) <= problem.step_limit:  # no standardised value exceeds 2n
+        return True
+    combine(rows.scratch, rows.x, rows.order, solver.step, k)
+    for i in range(len(rows.scratch)):
+        rows.scratch[i] *= rows.weight[i] > 0
+    return count_beyond(rows.scratch, problem.step_limit) == 0
+
+
+@routine
+def minimise(
+    problem: Problem, rows: Rows, sets: RiskSets | None, solver: Solver, flaws: Flaws, k: int
+) -> int:
+    """Minimise from `solver.coef`, and leave the last derivatives and factor. Returns the model's status."""
+    differentiate(problem, rows, sets, solver, solver.coef, k, False)
+    copy(solver.first_gross, solver.gross, k)
+    expected_rank, previous, strictness = -1, math.inf, 1.0
+    for _ in range(problem.max_iterations):
+        for j in range(k):
+            solver.reference[j] = strictness * max(solver.gross[j], _FADED * solver.first_gross[j])
+        rank = factorise(solver.hessian, solver.reference, k, 0.0, solver.factor)
+        if expected_rank < 0 <= rank:
+            expected_rank = rank
+            if rank < k:
+                fill(solver.trial, 1.0)
+                add_aliases(flaws, solver.factor, solver.trial, k, COLLINEAR)
+        noise = rows.totals[0] / rows.totals[1]
+        floor = problem.noise_floor / rows.totals[1]
+
+        damped = rank < max(expected_rank, 0)
+        if damped:
+            ridge = 1e-8
+            while factorise(solver.hessian, solver.first_gross, k, ridge, solver.factor) < 0 and ridge < 1e12:
+                ridge *= 10
+            factorise(solver.hessian, solver.first_gross, k, 2 * ridge, solver.factor)
+        decrement = solve(solver.factor, k, solver.gradient, solver.step)
+        if damped and decrement <= _STALLED * max(noise, 1.0):
+            if rank >= 0:  # the gradient vanished with the curvature: hold that direction
+                expected_rank, strictness = rank, _COMPANIONS
+                continue
+            fill(solver.step, -1.0)  # a saddle: leave it
+
+        small = decrement <= problem.tolerance**2 * noise + floor
+        stalled = 0.25 * previous < decrement <= _STALLED * noise
+        if not damped and (small or stalled) and _predictors_settled(problem, rows, solver, k):
+            _move(solver, k, 1.0)
+            copy(solver.coef, solver.trial, k)
+            if rank < k:
+                fill(solver.trial, 1.0)
+                add_aliases(flaws, solver.factor, solver.trial, k, SEPARATED)
+            return OK
+        previous = decrement
+
+        _move(solver, k, 1.0)
+        differentiate(problem, rows, sets, solver, solver.trial, k, True)
+        if not problem.quadratic and (damped or not _plainly_descends(problem, rows, solver, k, decrement)):
+            if not _search(problem, rows, sets, solver, k):
+                break
+            differentiate(problem, rows, sets, solver, solver.trial, k, True)
+        copy(solver.coef, solver.trial, k)
+    # Cox's objective is bounded and convex, so it stalls only where the risks overflow on the way out.
+    return NOT_CONVERGED if sets is None else SEPARATED

@@ -1,0 +1,62 @@
+"""The objective's value, gradient and Hessian: all that Newton's method knows of a family.
+
+`sets` is None outside Cox. Numba then drops the Cox branches without compiling them.
+"""
+
+from ..arrays import Floats
+from .compile import kernel, routine
+from .cox import centre_hessian, cox_derivatives, cox_value
+from .loops import call_loop
+from .state import Problem, RiskSets, Rows, Solver
+from .vectors import combine, dot, project, weighted_gram
+
+
+@routine
+def _predict(problem: Problem, rows: Rows, coef: Floats, k: int) -> None:
+    combine(rows.eta, rows.x, rows.order, coef, k)
+    if problem.has_offset:
+        for i in range(len(rows.eta)):
+            rows.eta[i] += rows.offset[i]
+
+
+@kernel
+def value_at(
+    problem: Problem, rows: Rows, sets: RiskSets | None, solver: Solver, coef: Floats, k: int
+) -> tuple[float, float]:
+    """The objective, and the size of the terms that were added to get it."""
+    _predict(problem, rows, coef, k)
+    if sets is not None:
+        cox_value(rows, sets)
+    else:
+        vectors = (rows.eta, rows.y, rows.weight, rows.scratch, rows.scratch, rows.totals)
+        call_loop(problem.value_loop, len(rows.eta), problem.parameter, vectors)
+    value = rows.totals[0]
+    for j in range(len(solver.penalty)):
+        value += 0.5 * coef[j] * dot(solver.penalty[j], coef, k)
+    return value, rows.totals[1]
+
+
+@routine
+def differentiate(
+    problem: Problem, rows: Rows, sets: RiskSets | None, solver: Solver, coef: Floats, k: int, moved: bool
+) -> None:
+    """Fill the gradient and Hessian at `coef`. A quadratic's Hessian is kept once it has `moved`."""
+    _predict(problem, rows, coef, k)
+    if sets is not None:
+        cox_derivatives(rows, sets)
+    else:
+        vectors = (rows.eta, rows.y, rows.weight, rows.slope, rows.curve, rows.totals)
+        call_loop(problem.derivative_loop, len(rows.eta), problem.parameter, vectors)
+    project(rows.x, rows.slope, 0, k, solver.gradient)
+    for j in range(len(solver.penalty)):
+        solver.gradient[j] += dot(solver.penalty[j], coef, k)
+    if moved and problem.quadratic:
+        return
+    weighted_gram(rows.x, rows.curve, 0, k, solver.hessian)
+    for j in range(k):
+        solver.gross[j] = abs(solver.hessian[j, j])
+    if sets is not None:
+        centre_hessian(rows, sets, solver, k)
+    for j in range(len(solver.penalty)):
+        for m in range(j + 1):
+            solver.hessian[j, m] += solver.penalty[j, m]

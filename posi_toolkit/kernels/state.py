@@ -1,0 +1,136 @@
+"""What the fitting kernels are told, the buffers that they work in, and what they report.
+
+Vectors over rows are padded to whole vector registers with rows of weight zero. Coefficients are
+those of the standardised columns.
+"""
+
+from typing import NamedTuple
+
+from ..arrays import Floats, Integers
+
+# A coefficient's status.
+OK, SEPARATED, COLLINEAR, CONSTANT, LEVERAGE_ONE, ONE_CLUSTER = range(6)
+PERFECT_FIT, TOO_FEW_ROWS, TOO_FEW_CLUSTERS, NOT_CONVERGED, INFINITE = range(6, 11)
+
+# The columns of a coefficient's row in the output table. The variances are described in influence.py.
+ESTIMATE, STATUS, HC0, HC3, POOLED, INVERSE_HESSIAN, EFFECTIVE_UNITS = range(7)
+DISPERSION, OBSERVATIONS, RANK, CLUSTERS, N_FIELDS = range(7, 12)
+
+# How the dispersion is estimated.
+PEARSON, RATIO, UNIT = range(3)
+
+
+class Problem(NamedTuple):
+    """The settings that every model of a job shares."""
+
+    derivative_loop: int
+    value_loop: int
+    parameter: float
+    convex: bool
+    quadratic: bool
+    intercept: bool  # the first column of every model is all ones
+    centred: bool
+    has_offset: bool
+    weighted: bool  # some weight is neither 0 nor 1
+    dispersion: int
+    absorbed_rank: int
+    max_iterations: int
+    tolerance: float  # on the last Newton step, in standard errors
+    step_limit: float  # on that step's change to any linear predictor
+    noise_floor: float  # the sum of squared slopes that rounding alone explains
+
+
+class Rows(NamedTuple):
+    """One model's data, and the loss's derivatives at the current coefficients."""
+
+    x: Floats
+    order: Integers  # 0, 1, 2, ...
+    y: Floats
+    weight: Floats
+    offset: Floats
+    eta: Floats
+    slope: Floats
+    curve: Floats
+    scratch: Floats
+    totals: Floats
+
+
+class Solver(NamedTuple):
+    """Newton's state."""
+
+    coef: Floats
+    trial: Floats
+    step: Floats
+    gradient: Floats
+    hessian: Floats  # lower triangle
+    factor: Floats
+    gross: Floats  # the Hessian's diagonal, before any cancellation
+    reference: Floats  # what a pivot is compared with
+    first_gross: Floats
+    penalty: Floats  # added to the Hessian, for curved constraints; usually empty
+
+
+class Flaws(NamedTuple):
+    """Directions in which the coefficients cannot be trusted, and the status that each gives."""
+
+    directions: Floats
+    causes: Integers
+    count: Integers
+
+
+class Units(NamedTuple):
+    """What turns a fit into influences and variances."""
+
+    root_share: Floats  # 1 / sqrt(repeats)
+    absorbed_leverage: Floats
+    inflation: Floats  # 1 / (1 - leverage)
+    influence: Floats  # contrasts by units; the last row is reused when there are too few
+    contrast: Floats
+    bread: Floats
+
+
+class Clusters(NamedTuple):
+    """Cluster g holds the rows members[bounds[g]:bounds[g + 1]]."""
+
+    members: Integers
+    bounds: Integers
+    scores: Floats  # coefficients by clusters
+    shifts: Floats  # the same, for the one-step jackknife
+    jackknife: Floats  # shaped as Units.influence
+    hessian: Floats
+    factor: Floats
+    vectors: Floats
+
+
+class RiskSets(NamedTuple):
+    """Cox's risk sets, as differences of running sums over rows sorted by falling time.
+
+    A running sum starts each stratum with a zero, so row i of stratum s ends at slot i + s + 1.
+    """
+
+    efron: bool
+    strata: Integers  # the strata's bounds
+    entries: Integers  # the rows by falling start time; empty without delayed entry
+    event_rows: Integers
+    ties: Integers  # the bounds of the groups of tied events
+    through: Integers  # for each event, the slot after its tied events
+    before: Integers  # the slot before them
+    gone: Integers  # the slot, in the order of `entries`, after the rows not yet at risk
+    fraction: Floats  # Efron's share of the tied events to remove
+    mass: Floats
+    inverse_total: Floats
+    hazard: Floats
+    running: Floats
+    risk: Floats
+    means: Floats  # coefficients by events
+    between: Floats
+    centred: Floats  # the covariates, less their mean over the risk sets that each row is in
+    scores: Floats
+
+
+class Columns(NamedTuple):
+    """What is known of the standardised columns now in `Rows.x`."""
+
+    source: Integers
+    centre: Floats
+    scale: Floats  # 0 for a constant column

@@ -1,0 +1,291 @@
+"""Collections of models: their length, membership, and blocks made on demand.
+
+Terms that constrain one another (an interaction and its main effects, or alternatives) form a
+component, and each allowed non-empty subset of a component is an option. A model takes at most one
+option from each component. So models can be counted and numbered without being listed.
+"""
+
+import difflib
+import itertools
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .arrays import Booleans, Integers
+from .data import Design
+from .errors import InputError
+from .kernels.gather import unrank
+
+MAX_MODELS = 2**24
+_MAX_OPTIONS = 250_000
+
+Model = tuple[Hashable, ...]
+
+
+class Block(NamedTuple):
+    """Model m holds members[bounds[m]:bounds[m + 1]], and sizes[m] terms that were not forced."""
+
+    members: Integers
+    bounds: Integers
+    sizes: Integers
+
+    @classmethod
+    def of(cls, models: Sequence[Sequence[int]]) -> "Block":
+        """The block of some listed models."""
+        members = np.fromiter(itertools.chain.from_iterable(models), np.int64)
+        return cls(members, np.cumsum([0, *map(len, models)]), np.zeros(len(models), np.int64))
+
+    def models(self) -> list[Integers]:
+        """Each model's members."""
+        return [self.members[first:last] for first, last in itertools.pairwise(self.bounds)]
+
+    def select(self, keep: Booleans) -> "Block":
+        """The models marked in `keep`."""
+        lengths = np.diff(self.bounds)
+        return Block(
+            self.members[np.repeat(keep, lengths)], np.cumsum(np.r_[0, lengths[keep]]), self.sizes[keep]
+        )
+
+
+class Collection:
+    """The models of one `posi` call, numbered from 0. See `posi` for the arguments.
+
+    Attributes
+    ----------
+    forced : tuple of int
+        The positions, among the design's terms, of those in every model.
+    forced_columns : tuple of int
+        The design's columns that every model starts with.
+    covered : ndarray of bool
+        Which of the design's columns get intervals.
+    """
+
+    def __init__(
+        self,
+        design: Design,
+        *,
+        max_size: int | None = None,
+        always: Any = None,
+        focus: Any = None,
+        models: Iterable[Any] | None = None,
+        alternatives: Iterable[Any] | None = None,
+        hierarchy: bool = True,
+        cover_intercept: bool = False,
+        max_models: float = MAX_MODELS,
+    ) -> None:
+        self.terms = design.terms
+        self._positions = {term.name: position for position, term in enumerate(design.terms)}
+        if not self.terms:
+            raise InputError("There are no terms to choose among. Pass at least one covariate.")
+        if max_size is not None and not (isinstance(max_size, int | np.integer) and max_size >= 0):
+            raise InputError(f"max_size must be a whole number of terms, not {max_size!r}.")
+        if cover_intercept and not design.intercept:
+            raise InputError("cover_intercept=True needs an intercept, and these models have none.")
+        self.focus = self.positions(focus, "focus")
+        self._needs = self._main_effects() if hierarchy and models is None else {}
+        forced = {*self.focus, *self.positions(always, "always")}
+        self.forced = tuple(sorted(forced.union(*(self._needs.get(term, ()) for term in forced))))
+        self._rivals = self._read_alternatives(alternatives)
+        self.forced_columns = (*design.base_columns, *self._columns_of(self.forced))
+        self.covered = np.zeros(len(design.names), bool)
+        self.covered[self._columns_of(self.focus or range(len(self.terms)))] = True
+        self.covered[: int(cover_intercept)] = True
+
+        free = [term for term in range(len(self.terms)) if term not in self.forced]
+        self.max_size = len(free) if max_size is None else min(int(max_size), len(free))
+        self._listed: set[frozenset[int]] | None = None
+        self._first_rank = 0 if self.forced else 1
+        if models is None:
+            components = [self._options(component) for component in self._components(free)]
+        elif max_size is not None or alternatives is not None:
+            raise InputError(
+                "models= lists the whole collection, so it cannot go with max_size or alternatives."
+            )
+        else:
+            components = [self._read_models(models)]
+        self._number(components, max_models)
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __iter__(self) -> Iterator[Model]:
+        for first in range(0, len(self), 4096):
+            yield from self.labels(range(first, min(first + 4096, len(self))))
+
+    def __contains__(self, terms: Any) -> bool:
+        try:
+            self.resolve(terms)
+        except InputError:
+            return False
+        return True
+
+    def block(self, models: range) -> Block:
+        """The design's columns in each of the numbered models."""
+        return self._unrank(models, *self._option_columns, self.forced_columns, self.max_columns)
+
+    def labels(self, models: range) -> list[Model]:
+        """The names of the terms of each of the numbered models, in the design's order."""
+        block = self._unrank(models, *self._option_terms, self.forced, len(self.forced) + self.max_size)
+        members = block.members.tolist()
+        return [self.label(members[first:last]) for first, last in itertools.pairwise(block.bounds.tolist())]
+
+    def label(self, model: Iterable[int]) -> Model:
+        """The names of some terms, in the design's order."""
+        return tuple(self.terms[term].name for term in sorted(model))
+
+    def columns(self, model: Iterable[int]) -> list[int]:
+        """A model's columns: the forced ones, then the rest in the design's order."""
+        return [*self.forced_columns, *self._columns_of(sorted(set(model) - set(self.forced)))]
+
+    def resolve(self, terms: Any) -> tuple[int, ...]:
+        """The positions of the terms of a model in the collection. Forced terms may be left out."""
+        model = {*self.positions(terms, "terms"), *self.forced}
+        free = frozenset(model.difference(self.forced))
+        lacking = set().union(*(self._needs.get(term, ()) for term in model)) - model
+        if self._listed is not None and free not in self._listed:
+            reason = "it is not among the models that were listed"
+        elif not model:
+            reason = "it has no terms"
+        elif len(free) > self.max_size:
+            reason = f"it has {len(free)} terms besides the forced ones, and max_size is {self.max_size}"
+        elif lacking:
+            reason = f"an interaction needs {list(self.label(lacking))} beside it, unless hierarchy=False"
+        elif any(self._rivals.get(term, set()) & model for term in model):
+            reason = "it holds two alternatives"
+        else:
+            return tuple(sorted(model))
+        raise InputError(
+            f"The model {list(self.label(model))} is outside the collection: {reason}. The intervals "
+            "hold only for models in it. Run posi on a collection with every model you might have chosen."
+        )
+
+    def positions(self, names: Any, argument: str) -> tuple[int, ...]:
+        """The positions of one named term, or of several."""
+        if names is None:
+            return ()
+        single = isinstance(names, str) or not isinstance(names, Iterable)
+        names = [names] if single else list(names)
+        for name in names:
+            if (
+                isinstance(name, bool | np.bool_)
+                or not isinstance(name, Hashable)
+                or name not in self._positions
+            ):
+                known = {str(term): term for term in self._positions}
+                nearest = [known[text] for text in difflib.get_close_matches(str(name), known, 8, 0.0)]
+                raise InputError(
+                    f"{argument} holds {name!r}, which is not a term. The nearest are {nearest}."
+                )
+        return tuple(dict.fromkeys(self._positions[name] for name in names))
+
+    def _columns_of(self, terms: Iterable[int]) -> list[int]:
+        return [column for term in terms for column in self.terms[term].columns]
+
+    def _main_effects(self) -> dict[int, set[int]]:
+        """For each interaction, the terms of lower order within it."""
+        return {
+            position: {other for other, lower in enumerate(self.terms) if lower.parts < term.parts}
+            for position, term in enumerate(self.terms)
+            if len(term.parts) > 1
+        }
+
+    def _read_alternatives(self, alternatives: Any) -> dict[int, set[int]]:
+        groups = list(alternatives if alternatives is not None else ())
+        rivals: dict[int, set[int]] = {}
+        for group in [groups] if all(isinstance(name, str) for name in groups) else groups:
+            terms = set(self.positions(group, "alternatives"))
+            if len(terms.intersection(self.forced)) > 1:
+                raise InputError(f"{list(self.label(terms))} are alternatives, so at most one can be forced.")
+            for term in terms:
+                rivals.setdefault(term, set()).update(terms - {term})
+        return rivals
+
+    def _read_models(self, models: Any) -> list[tuple[int, ...]]:
+        listed = [] if isinstance(models, str) else list(models)
+        if not listed or any(isinstance(model, str) or not isinstance(model, Iterable) for model in listed):
+            raise InputError(
+                "models must be a list of models, each a list of terms, such as [['a'], ['a', 'b']]."
+            )
+        free = dict.fromkeys(
+            frozenset(self.positions(model, "models")).difference(self.forced) for model in listed
+        )
+        if frozenset() in free and not self.forced:
+            raise InputError("models holds a model with no terms. Leave it out: it has nothing to cover.")
+        self._listed, self._first_rank = set(free), int(frozenset() not in free)
+        self.max_size = max(map(len, free))
+        return [tuple(sorted(model)) for model in free if model]
+
+    def _components(self, free: list[int]) -> list[list[int]]:
+        linked = {term: {term} for term in free}
+        for term, others in [*self._needs.items(), *self._rivals.items()]:
+            merged = set().union(*(linked.get(other, ()) for other in {term, *others}))
+            linked.update(dict.fromkeys(merged, merged))
+        return [sorted(linked[term]) for term in free if term == min(linked[term])]
+
+    def _options(self, component: list[int]) -> list[tuple[int, ...]]:
+        forced = frozenset(self.forced)
+        options = [forced]
+        for term in sorted(component, key=lambda term: len(self.terms[term].parts)):
+            needs, rivals = self._needs.get(term, set()), self._rivals.get(term, set())
+            room = self.max_size + len(forced)
+            options += [
+                chosen | {term}
+                for chosen in options
+                if len(chosen) < room and needs <= chosen and not rivals & chosen
+            ]
+            if len(options) > _MAX_OPTIONS:
+                raise InputError(
+                    f"The terms linked to {self.terms[term].name!r} by interactions or alternatives combine "
+                    f"in more than {_MAX_OPTIONS:,} ways. Set max_size, force terms with always=, or use "
+                    "fewer interactions."
+                )
+        return [tuple(sorted(chosen - forced)) for chosen in options[1:]]
+
+    def _number(self, components: list[list[tuple[int, ...]]], max_models: float) -> None:
+        """Count the models, refuse too many, and build the tables that turn a rank into a model."""
+        # ways[budget]: the models of at most that size, the empty one included, from the components seen.
+        ways, continuations = np.ones(self.max_size + 1), []
+        for component in reversed(components):
+            shifted = np.zeros((len(component), len(ways)))
+            for row, option in zip(shifted, component, strict=True):
+                row[len(option) :] = ways[: len(ways) - len(option)]
+            continuations.append(shifted)
+            ways = ways + shifted.sum(axis=0)
+            if ways[-1] > 1e300:
+                break
+        count = ways[-1] - self._first_rank
+        if count > min(max_models, 2**53):
+            size = f"{count:,.0f}" if count < 2**53 else f"over {count:.0e}"
+            raise InputError(
+                f"The collection has {size} models, above the limit of {min(max_models, 2**53):,.0f}. "
+                "Shrink it with max_size=, always=, focus= or models=, or raise max_models= if you can wait."
+            )
+        if count < 1:
+            raise InputError(
+                "The collection is empty. Raise max_size, or force a term with always= or focus=."
+            )
+        self._length = int(count)
+        options = [option for component in components for option in component]
+        counts = np.vstack([np.zeros(len(ways)), *reversed(continuations)]).astype(np.int64)
+        self._passed = np.ascontiguousarray(counts.cumsum(axis=0).T)
+        lengths = np.array([len(component) for component in components], np.int64)
+        self._next_option = np.repeat(lengths.cumsum(), lengths)
+        self._sizes = np.array([len(option) for option in options], np.int64)
+        self._option_terms = Block.of(options)[:2]
+        self._option_columns = Block.of([self._columns_of(option) for option in options])[:2]
+        widths = sorted(
+            len(term.columns) for position, term in enumerate(self.terms) if position not in self.forced
+        )
+        self.max_columns = len(self.forced_columns) + sum(widths[::-1][: self.max_size])
+
+    def _unrank(
+        self, models: range, items: Integers, item_bounds: Integers, forced: Sequence[int], width: int
+    ) -> Block:
+        ranks = np.arange(models.start, models.stop, models.step) + self._first_rank
+        members, bounds, sizes = (
+            np.empty(n, np.int64) for n in (len(ranks) * width, len(ranks) + 1, len(ranks))
+        )
+        tables = self._passed, self._next_option, self._sizes, item_bounds, items
+        unrank(*tables, np.array(forced, np.int64), ranks, members, bounds, sizes)
+        return Block(members[: bounds[-1]], bounds, sizes)

@@ -1,0 +1,191 @@
+"""The result of `fit`."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Floats
+from ..data import Design
+from ..data.rows import Rows
+from ..data.tables import as_table
+from ..data.vectors import as_numbers
+from ..engine import STATUS_NAMES, Objective
+from ..engine.constraints import Restriction
+from ..engine.status import FIXED
+from ..errors import InputError
+from ..inference.joint import Joint
+from ..inference.variance import Estimates, check_variance
+from ..kernels import state
+from .report import Displayed, Report, describe_sample, explain
+from .tables import caution, name_index, pointwise_columns
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FitResult(Displayed):
+    """One model, with sandwich inference. Its intervals assume that the data did not choose it.
+
+    Attributes
+    ----------
+    coef : Series
+        The intercept comes first. NaN where there is no finite or unique estimate.
+    status : Series
+        "ok", or why a coefficient has no bounded interval.
+    variance : str
+        The default for `std_error`, `covariance` and `conf_int`.
+
+    Examples
+    --------
+    >>> import posi_toolkit as pt
+    >>> model = pt.fit([[0.0], [1.0], [2.0], [3.0], [4.0]], [1.1, 2.9, 5.2, 6.8, 9.0])
+    >>> model.coef.round(2).to_dict()
+    {'Intercept': 1.06, 'x0': 1.97}
+    >>> model.predict([[10.0]]).round(2).tolist()
+    [20.76]
+    """
+
+    _design: Design
+    _objective: Objective
+    _restriction: Restriction
+    variance: str
+
+    @property
+    def coef(self) -> pd.Series:
+        return self._series(self._estimates().estimate, "estimate")
+
+    @property
+    def status(self) -> pd.Series:
+        return self._series(STATUS_NAMES[self._estimates().status], "status")
+
+    @property
+    def n(self) -> int:
+        """The number of rows analysed."""
+        return self._design.sample.n
+
+    @property
+    def multipliers(self) -> Floats:
+        """A Lagrange multiplier for each constraint G: gradient + G' multipliers = 0 for the summed loss."""
+        return self._restriction.multipliers.copy()
+
+    @property
+    def influence(self) -> pd.DataFrame:
+        """Each row's, or cluster's, term in the linear representation. Their cross-product is HC0."""
+        sample, values = self._design.sample, self._joint.influence.T.copy()
+        values[:, np.isnan(self._estimates().estimate)] = np.nan
+        if sample.clusters is not None:
+            return pd.DataFrame(values, sample.cluster_labels, self._names)
+        return self._by_row(
+            pd.DataFrame(values * np.sqrt(sample.repeats)[:, None], columns=self._names), "sum"
+        )
+
+    def std_error(self, variance: str | None = None) -> pd.Series:
+        """Standard errors: infinite where a coefficient has a status.
+
+        Parameters
+        ----------
+        variance : {"guarded", "hc0", "hc3", "model"}, optional
+        """
+        return self._series(self._estimates(variance).std_error, "std_error")
+
+    def covariance(self, variance: str | None = None) -> pd.DataFrame:
+        """The coefficients' covariance matrix, with NaN for those that have a status.
+
+        The guarded matrix guards every contrast at once, so its diagonal can exceed `std_error` squared.
+        """
+        status = self._estimates().status
+        matrix = np.where(np.outer(*[(status == state.OK) | (status == FIXED)] * 2), 0.0, np.nan)
+        usable = np.flatnonzero(status == state.OK)
+        if len(usable):
+            matrix[np.ix_(usable, usable)] = self._joint.select(usable).covariance(
+                check_variance(variance or self.variance)
+            )
+        return pd.DataFrame(matrix, self._names, self._names)
+
+    def conf_int(self, level: float = 0.95, variance: str | None = None) -> pd.DataFrame:
+        """Each coefficient's estimate, std_error, lower, upper, p_value, df and status."""
+        return pd.DataFrame(pointwise_columns(self._estimates(variance), level), self._names)
+
+    def predict(self, data: Any = None, *, offset: Any = None, scale: str = "response") -> pd.Series:
+        """Predictions for new rows, or for the analysed ones.
+
+        Parameters
+        ----------
+        data : table or array, optional
+            Laid out as the data that was fitted. A row with a missing value gives NaN.
+        offset : array, Series, number or name in `data`, optional
+            Needed with `data` if the model was fitted with one.
+        scale : {"response", "link"}
+            The mean (for Cox, the hazard relative to covariates of zero), or the linear predictor.
+        """
+        if scale not in ("response", "link"):
+            raise InputError(f"scale must be 'response' or 'link', not {scale!r}.")
+        design, coef = (
+            self._design,
+            self._restriction.origin + self._restriction.basis @ self._joint.representative,
+        )
+        if data is None:
+            if offset is not None:
+                raise InputError("offset goes with new rows. Pass data too, or leave offset out.")
+            eta = self._by_row(pd.Series(coef @ design.columns + design.sample.offset), "first")
+        else:
+            assert design.encoder is not None
+            if offset is None and design.sample.offset.any():
+                raise InputError(
+                    "The model has an offset, so new rows need one too. Pass offset=, or offset=0 for rates."
+                )
+            columns, index = design.encoder(data)
+            eta = pd.Series(coef @ columns + _new_offset(offset, data), index)
+        return pd.Series(
+            eta if scale == "link" else design.sample.family.mean(eta.to_numpy()),
+            eta.index,
+            name="prediction",
+        )
+
+    def summary(self, level: float = 0.95) -> Report:
+        """The sample, and the table of `conf_int`."""
+        table = self.conf_int(level)
+        facts = describe_sample(self._design.sample) | {
+            "Intervals": f"{100 * level:g}%, one at a time, {self.variance} variance"
+        }
+        if len(self.multipliers):
+            facts["Multipliers"] = ", ".join(f"{value:.4g}" for value in self.multipliers)
+        return Report(
+            "One model", facts, table, explain(table.status) + caution(self._names, self._estimates())
+        )
+
+    def _overview(self) -> Report:
+        return self.summary()
+
+    @cached_property
+    def _joint(self) -> Joint:
+        restriction = self._restriction
+        joint = Joint.of(restriction.fitter, range(restriction.basis.shape[1]), restriction.basis)
+        table, fixed = joint.table.copy(), ~restriction.basis.any(axis=1)
+        table[fixed, state.ESTIMATE], table[fixed, state.STATUS] = 0.0, FIXED
+        table[:, state.ESTIMATE] += restriction.origin
+        return replace(joint, table=table)
+
+    def _estimates(self, variance: str | None = None) -> Estimates:
+        return self._joint.estimates(check_variance(variance or self.variance))
+
+    @property
+    def _names(self) -> pd.Index:
+        return name_index(self._design.names)
+
+    def _series(self, values: Any, name: str) -> pd.Series:
+        return pd.Series(values, self._names, name=name, copy=True)
+
+    def _by_row(self, values: Any, how: str) -> Any:
+        """Put values for the sample's rows back in the caller's order, joining the two halves of trials."""
+        sample = self._design.sample
+        joined = values.groupby(sample.rows).agg(how, skipna=False)
+        return joined.set_axis(sample.index[np.unique(sample.rows, return_index=True)[1]])
+
+
+def _new_offset(offset: Any, data: Any) -> Floats | float:
+    if offset is None or isinstance(offset, int | float):
+        return float(offset or 0.0)
+    table = as_table(data, "data")
+    return as_numbers(Rows(table, "data", table).column(offset, "offset").values, "offset")

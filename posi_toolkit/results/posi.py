@@ -1,0 +1,204 @@
+"""The result of `posi`."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..errors import InputError
+from ..execution import Runner
+from ..inference.critical import Maxima, pointwise_critical
+from ..inference.submodels import Submodels
+from ..inference.variance import Estimates, estimates
+from ..models import Collection
+from .condition import HasCondition
+from .report import Displayed, Report, describe_flags, describe_sample, explain
+from .tables import caution, name_index, simultaneous_columns
+
+MAX_TABLE_ROWS = 20_000_000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PosiResult(Displayed, HasCondition):
+    """Intervals that hold at once for every model in a collection, and so for whichever was chosen.
+
+    Attributes
+    ----------
+    level : float
+        The default level. Methods take another without refitting.
+    variance : str
+    n_resamples : int
+    flagged : dict
+        How many models have an unbounded interval, by the status of the first such coefficient.
+
+    Examples
+    --------
+    >>> import numpy as np, posi_toolkit as pt
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(200, 4))
+    >>> result = pt.posi(X, X[:, 0] + rng.normal(size=200), rng=0)
+    >>> result.n_models
+    15
+    >>> (result.conf_int(["x0", "x3"]).p_adjusted < 0.05).to_dict()
+    {'x0': True, 'x3': False}
+    """
+
+    _by_response: Mapping[Hashable, Submodels]
+    _maxima: Maxima
+    _seed: int
+    _runner: Runner
+    level: float
+    variance: str
+    flagged: Mapping[str, int]
+
+    @property
+    def models(self) -> Collection:
+        """The collection. It has a length, tests membership, and yields tuples of terms."""
+        return self._submodels().collection
+
+    @property
+    def n_models(self) -> int:
+        """The number of models, counted once for each form of the response."""
+        return len(self.models) * len(self._by_response)
+
+    @property
+    def n_resamples(self) -> int:
+        return len(self._maxima.values)
+
+    @property
+    def critical_value(self) -> float:
+        """K, on the normal scale. With `balanced`, the largest over the model sizes."""
+        return float(self.critical_values().max())
+
+    @property
+    def critical_value_error(self) -> float:
+        """The Monte Carlo standard error of `critical_value`."""
+        return self._maxima.error(self.level, int(self.critical_values().idxmax()))
+
+    def critical_values(self, level: float | None = None) -> pd.Series:
+        """K by the number of terms that are not forced. They differ only with `balanced`."""
+        sizes = np.flatnonzero(self._maxima.used) if self._maxima.used.any() else np.zeros(1, int)
+        return pd.Series(
+            self._maxima.critical(self._level(level), sizes),
+            pd.Index(sizes, name="size"),
+            name="critical_value",
+        )
+
+    def conf_int(
+        self, terms: Any = None, level: float | None = None, *, response: Hashable = None
+    ) -> pd.DataFrame:
+        """The intervals of one model, valid however it was chosen from the collection.
+
+        Parameters
+        ----------
+        terms : list of names, optional
+            The model; forced terms may be left out. The default is every term.
+        level : float, optional
+        response : optional
+            The name of one of `responses`, for the model of that form of the response.
+
+        Returns
+        -------
+        DataFrame
+            A row for each covered coefficient, with estimate, std_error, lower, upper, p_adjusted,
+            naive_lower, naive_upper and status. The naive bounds ignore the selection.
+        """
+        names, found, size = self._one_model(terms, response)
+        return pd.DataFrame(simultaneous_columns(found, self._maxima, self._level(level), size), names)
+
+    def to_frame(self, level: float | None = None) -> pd.DataFrame:
+        """The table of `conf_int` for every model, smallest first, with columns model and coefficient."""
+        self._maxima.critical(self._level(level))
+        rows = self._submodels().n_coefficients * len(self._by_response)
+        if rows > MAX_TABLE_ROWS:
+            raise InputError(
+                f"The table would have about {rows:,.0f} rows, above the limit of {MAX_TABLE_ROWS:,}. "
+                "Call conf_int on the models that you need, or set focus=."
+            )
+        labels = np.fromiter(self.models, object, len(self.models))
+        frames = {
+            name: self._every_model(own, labels, self._level(level))
+            for name, own in self._by_response.items()
+        }
+        if len(frames) == 1:
+            return frames[None]
+        named = {own.design.sample.response: frames[name] for name, own in self._by_response.items()}
+        return pd.concat(named, names=["response"]).reset_index(level=0).reset_index(drop=True)
+
+    def summary(self, terms: Any = None, level: float | None = None, *, response: Hashable = None) -> Report:
+        """The collection and its critical value, with the table of one model: by default the full one."""
+        overview = self._overview(self._level(level))
+        overview = replace(overview, facts={**overview.facts, **self._condition_facts()})
+        if terms is None and [term.name for term in self.models.terms] not in self.models:
+            return overview
+        names, found, _ = self._one_model(terms, response)
+        table = self.conf_int(terms, level, response=response)
+        facts = {**overview.facts, "Shown": " + ".join(map(str, self.models.label(self._resolve(terms))))}
+        if response is not None:
+            facts["Shown"] = f"{response} ~ {facts['Shown']}"
+        return Report(overview.title, facts, table, explain(table.status) + caution(names, found))
+
+    def _overview(self, level: float | None = None) -> Report:
+        level, collection = self._level(level), self.models
+        critical = self.critical_values(level)
+        low, high = critical.min(), critical.max()
+        value = f"{high:.3f}" if low == high else f"{low:.3f} to {high:.3f} by model size"
+        models = f"{self.n_models:,}, from {len(collection.terms):,} terms"
+        if collection.forced:
+            models += f"; always with {', '.join(map(str, collection.label(collection.forced)))}"
+        if len(self._by_response) > 1:
+            models += f"; the response also as {', '.join(map(str, list(self._by_response)[1:]))}"
+        covered = ", ".join(map(str, collection.label(collection.focus))) or "every term"
+        facts = describe_sample(self._submodels().design.sample) | {
+            "Models": models,
+            "Intervals": f"{100 * level:g}% at once for {covered} in every model, {self.variance} variance",
+            "Critical value": f"{value} (naive {pointwise_critical(level):.3f}; Monte Carlo error "
+            f"{self._maxima.error(level, int(critical.idxmax())):.3f} from {self.n_resamples:,} draws)",
+        }
+        if self.flagged:
+            facts["Flagged"] = describe_flags(self.flagged, self.n_models, "models")
+        return Report(
+            "Inference after model selection", facts, notes=["conf_int(terms) gives any model's intervals."]
+        )
+
+    def _model_sets(self) -> Mapping[Hashable, Submodels]:
+        return self._by_response
+
+    def _level(self, level: float | None) -> float:
+        return self.level if level is None else level
+
+    def _submodels(self, response: Hashable = None) -> Submodels:
+        for name, submodels in self._by_response.items():
+            if response in (name, submodels.design.sample.response):
+                return submodels
+        raise InputError(f"response must be None or one of {list(self._by_response)[1:]}, not {response!r}.")
+
+    def _resolve(self, terms: Any) -> tuple[int, ...]:
+        return self.models.resolve([term.name for term in self.models.terms] if terms is None else terms)
+
+    def _one_model(self, terms: Any, response: Hashable) -> tuple[pd.Index, Estimates, int]:
+        """A model's covered coefficients, their estimates, and its size."""
+        submodels, model = self._submodels(response), self._resolve(terms)
+        columns, table = submodels.table(self.models.columns(model))
+        names = name_index(submodels.design.names[column] for column in columns)
+        return (
+            names,
+            estimates(table, submodels.design.sample, self.variance),
+            len(model) - len(self.models.forced),
+        )
+
+    def _every_model(self, submodels: Submodels, labels: Any, level: float) -> pd.DataFrame:
+        sample = submodels.design.sample
+        parts = [
+            (*keys, *estimates(table, sample, self.variance))
+            for *keys, table in submodels.tables(self._runner)
+        ]
+        joined = [np.concatenate(column) for column in zip(*parts, strict=True)]
+        order = np.argsort(joined[1], kind="stable")
+        models, sizes, columns, *found = (column[order] for column in joined)
+        keys = {"model": labels[models], "coefficient": name_index(submodels.design.names).take(columns)}
+        return pd.DataFrame(
+            keys | simultaneous_columns(Estimates(*found), self._maxima, level, sizes), copy=False
+        )

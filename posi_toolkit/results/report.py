@@ -1,0 +1,116 @@
+"""Text and HTML for results. Every name is escaped, so users' text stays text."""
+
+import html
+import textwrap
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from ..data import Sample
+from ..engine.status import EXPLANATIONS
+from ..losses import Cox
+
+_WIDTH = 100
+_MAX_ROWS = 60
+
+
+def _number(value: float) -> str:
+    return f"{value:.4g}"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Report:
+    """A summary that prints in a terminal and renders in a notebook.
+
+    Examples
+    --------
+    >>> from posi_toolkit.results.report import Report
+    >>> Report("A title", {"Rows": "12"}, notes=["A note."])
+    A title
+      Rows  12
+    <BLANKLINE>
+    A note.
+    """
+
+    title: str
+    facts: Mapping[str, str]
+    table: pd.DataFrame | None = None
+    notes: list[str] = field(default_factory=list)
+
+    def __repr__(self) -> str:
+        width = max(map(len, self.facts), default=0)
+        facts = [
+            textwrap.fill(
+                value, _WIDTH, initial_indent=f"  {name:<{width}}  ", subsequent_indent=" " * (width + 4)
+            )
+            for name, value in self.facts.items()
+        ]
+        parts = ["\n".join([self.title, *facts])]
+        if self.table is not None:
+            parts.append(self.table.to_string(float_format=_number, max_rows=_MAX_ROWS, index_names=False))
+        if self.notes:
+            parts.append("\n".join(textwrap.fill(note, _WIDTH) for note in self.notes))
+        return "\n\n".join(parts)
+
+    def _repr_html_(self) -> str:
+        left = ' style="text-align: left"'
+        facts = "".join(
+            f"<tr><th{left}>{html.escape(name)}</th><td{left}>{html.escape(value)}</td></tr>"
+            for name, value in self.facts.items()
+        )
+        table = (
+            ""
+            if self.table is None
+            else self.table.to_html(float_format=_number, max_rows=_MAX_ROWS, index_names=False)
+        )
+        notes = "".join(f"<p>{html.escape(note)}</p>" for note in self.notes)
+        # These classes stop MathJax from reading a name's dollar signs as mathematics.
+        return (
+            f'<div class="tex2jax_ignore mathjax_ignore"><p><strong>{html.escape(self.title)}</strong></p>'
+            f"<table>{facts}</table>{table}{notes}</div>"
+        )
+
+
+class Displayed:
+    """Shows a result through its `_overview`, which must be cheap."""
+
+    def _overview(self) -> Report:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return repr(self._overview())
+
+    def _repr_html_(self) -> str:
+        return self._overview()._repr_html_()
+
+
+def describe_sample(sample: Sample) -> dict[str, str]:
+    """The facts that every summary starts with."""
+    rows = f"{sample.n:,}"
+    if isinstance(sample.family, Cox):
+        rows += f" with {int((sample.y > 0).sum()):,} events"
+    if sample.repeats.max() > 1:
+        rows += f" with {sample.repeats.sum():,.0f} trials"
+    if sample.clusters is not None:
+        rows += f" in {sample.n_units:,} {'consecutive blocks' if sample.serial else 'clusters'}"
+    if sample.dropped:
+        causes = ", ".join(f"{name} ({count:,})" for name, count in sample.missing.items())
+        rows += f"; {sample.dropped:,} more left out for missing {causes}"
+    event = "" if sample.event is None else f" (the event is {sample.event!r})"
+    return {"Response": f"{sample.response}{event}", "Family": sample.family.name, "Rows": rows}
+
+
+def explain(statuses: Iterable[str]) -> list[str]:
+    """A note for each status that withholds an interval."""
+    return [
+        f"Status {status!r}: {EXPLANATIONS[status]}."
+        for status in dict.fromkeys(statuses)
+        if status in EXPLANATIONS
+    ]
+
+
+def describe_flags(counts: Mapping[str, int], total: int, things: str) -> str:
+    """One sentence on how many models, features or coefficients have a status, and why."""
+    causes = "; ".join(f"{count:,} {status}: {EXPLANATIONS[status]}" for status, count in counts.items())
+    return f"{sum(counts.values()):,} of {total:,} {things} have unbounded intervals ({causes})."
