@@ -31,7 +31,7 @@ class Block(NamedTuple):
     sizes: Integers
 
     @classmethod
-    def of(cls, models: Sequence[Sequence[int]]) -> "Block":
+    def of(cls, models: Sequence[Sequence[int] | Integers]) -> "Block":
         """The block of some listed models."""
         members = np.fromiter(itertools.chain.from_iterable(models), np.int64)
         return cls(members, np.cumsum([0, *map(len, models)]), np.zeros(len(models), np.int64))

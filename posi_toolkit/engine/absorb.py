@@ -93,7 +93,8 @@ def absorb_if_quicker(
     if clusters is None:
         return absorb(fitter, nuisance)
     factors = [term.columns for term in design.terms if term.categorical and term.columns[0] in nuisance]
-    nested, wide = [], []
+    nested: list[int] = []
+    wide: list[int] = []
     for factor in filter(None, [*factors, design.strata_columns]):
         dummies = design.columns[list(factor)]
         level = np.unique(np.arange(1.0, len(factor) + 1) @ dummies, return_inverse=True)[1]

@@ -60,6 +60,7 @@ def restrict(
 
 
 def _read_linear(constraints: Any, names: Sequence[Hashable]) -> tuple[Floats, Floats]:
+    values: Any
     try:
         if isinstance(constraints, Mapping):
             matrix, values = (
@@ -157,7 +158,8 @@ def _follow_curve(
     converge quadratically, and keeps the sandwich right when the constraints are false.
     """
     size = float(np.abs(point[standard.intercept :]).max(initial=0.0)) or 1.0
-    step, multipliers = 2e-4 * size, np.zeros(len(function(point)))
+    step = 2e-4 * size
+    multipliers: Floats = np.zeros(len(function(point)))
     for _ in range(_MAX_ROUNDS):
         matrix = _jacobian(function, point, step)
         bend = _jacobian(lambda at, weights=multipliers: weights @ _jacobian(function, at, step), point, step)  # type: ignore[misc]

@@ -57,6 +57,9 @@ class Fitter:
         The columns that a weight function sees.
     start
         Where Newton's method sets out, by column; None for the constant that suits the response.
+        It must be zero for any column that some model lacks.
+    with_loss
+        Whether the table gives each model's total loss at its fit.
     absorbed, absorbed_rank, absorbed_leverage
         The columns already projected out of a linear problem, which models then go without.
     inherited_noise
@@ -75,6 +78,7 @@ class Fitter:
     start: Floats | None = None
     tolerance: float = EXACT
     max_iterations: int = 200
+    with_loss: bool = False
     absorbed: Booleans | None = None
     absorbed_rank: int = 0
     absorbed_leverage: Floats | None = None
@@ -190,6 +194,7 @@ class Fitter:
             has_offset=bool(self._observations[0, 2].any() or varies_by_model(self.sample)),
             weighted=bool(varies_by_model(self.sample) or (self.sample.weights != 1).any()),
             dispersion=self._dispersion,
+            with_loss=self.with_loss,
             absorbed_rank=int(self.absorbed_rank),
             max_iterations=self.max_iterations,
             tolerance=self.tolerance,

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..arrays import Floats, Integers, aligned_zeros, padded
 from ..data import Sample
-from ..kernels.state import Clusters, Columns, Flaws, RiskSets, Rows, Solver, Units
+from ..kernels.state import Clusters, Columns, Flaws, RiskSets, Rows, Solver, Start, Units
 
 
 class Workspace(NamedTuple):
@@ -19,6 +19,7 @@ class Workspace(NamedTuple):
     units: Units
     flaws: Flaws
     columns: Columns
+    at_start: Start
 
 
 class RiskIndex(NamedTuple):
@@ -83,7 +84,7 @@ def allocate(
     coef, trial, step, gradient, gross, reference, first_gross, contrast, bread, centre, scale = np.zeros(
         (11, k)
     )
-    hessian, factor = np.zeros((2, k, k))
+    hessian, factor, inverse = np.zeros((3, k, k))
     penalty = np.zeros((0, 0)) if penalty is None else np.array(penalty, order="C")
     solver = Solver(coef, trial, step, gradient, hessian, factor, gross, reference, first_gross, penalty)
     flaws = Flaws(np.zeros((3 * k + 1, k)), np.zeros(3 * k + 1, np.int64), np.zeros(1, np.int64))
@@ -97,11 +98,12 @@ def allocate(
         clusters = Clusters(
             *cluster_index, scores, shifts, jackknife, remaining, remaining_factor, np.zeros((4, k))
         )
-    units = Units(root_share, leverage, inflation, aligned_zeros(kept, unit_length), contrast, bread)
+    units = Units(root_share, leverage, inflation, aligned_zeros(kept, unit_length), contrast, bread, inverse)
     sets = None if risk_index is None else _allocate_risk_sets(risk_index, k, length)
-    return Workspace(
-        rows, sets, clusters, solver, units, flaws, Columns(np.zeros(k, np.int64), centre, scale)
-    )
+    start_slope, start_curve = aligned_zeros(2, length)
+    at_start = Start(start_slope, start_curve, np.zeros(2), np.zeros(k), np.zeros((k, k)))
+    columns = Columns(np.zeros(k, np.int64), centre, scale)
+    return Workspace(rows, sets, clusters, solver, units, flaws, columns, at_start)
 
 
 def _allocate_risk_sets(index: RiskIndex, k: int, length: int) -> RiskSets:

@@ -134,7 +134,7 @@ def whitener(covariance: Floats) -> Floats:
 
 
 def _read_workspace(fits: Fits, fitter: Fitter, contrasts: Floats) -> tuple[Floats, Floats, Floats, Floats]:
-    rows, _, clusters, solver, units, _, columns = fits.workspace
+    rows, _, clusters, solver, units, _, columns, _ = fits.workspace
     count, n_units = len(contrasts), fitter.sample.n_units
     standard = (contrasts - contrasts[:, :1] * fitter.intercept * columns.centre) / np.where(
         columns.scale, columns.scale, 1

@@ -133,7 +133,7 @@ class Screening:
         batch, n_draws = self.marginals.read(features), self.multipliers.n_draws
         table, directions, _ = self.marginals.fit(batch, directions=n_draws > 0)
         wald = estimates(table, self.marginals.design.sample, self.variance)
-        firsts, factors = batch.starts[:-1], np.flatnonzero(np.diff(batch.starts) > 1)
+        firsts, factors = batch.starts[:-1], np.flatnonzero(np.diff(batch.starts) > 1).tolist()
 
         if self.permutation is None:
             statistic, score = wald.statistic, wald.normal_score

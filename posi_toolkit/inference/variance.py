@@ -23,6 +23,10 @@ class Estimates(NamedTuple):
     df: Floats
     status: Integers
 
+    def take(self, which: Integers) -> "Estimates":
+        """Some of the entries."""
+        return Estimates(self.estimate[which], self.std_error[which], self.df[which], self.status[which])
+
     def interval(self, critical: float | Floats) -> tuple[Floats, Floats]:
         """Bounds from the t quantile that has the tail probability of the normal `critical` value."""
         margin = -stdtrit(self.df, ndtr(-critical)) * self.std_error

@@ -20,8 +20,10 @@ _DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdi
 # Kernels work in buffers that Python owns, so reference counting would only cost time.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
 # Never "nnan" or "ninf": missing values and overflow are detected inside kernels.
-_SUMMING = _OPTIONS | {"fastmath": {"contract", "reassoc", "nsz"}}
-_IN_ORDER = _OPTIONS | {"fastmath": {"contract"}, "forceinline": True}
+_SUMMING: dict[str, Any] = _OPTIONS | {"fastmath": {"contract", "reassoc", "nsz"}}
+_FROM_PYTHON: dict[str, Any] = {"nogil": True, "no_cfunc_wrapper": True}
+_INTERNAL: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+_IN_ORDER: dict[str, Any] = _OPTIONS | {"fastmath": {"contract"}, "forceinline": True}
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -35,12 +37,17 @@ def _with_disk_cache(compiled: Any) -> Any:
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
     function.__qualname__ += f"_{_DIGEST}"
-    return _with_disk_cache(numba.njit(function, nogil=True, no_cfunc_wrapper=True, **_SUMMING))
+    return _with_disk_cache(numba.njit(function, **_SUMMING, **_FROM_PYTHON))
 
 
 def routine(function: Callable[..., Any]) -> Any:
     """Compile a function that only kernels call. Its sums may be reordered, and so vectorise."""
-    return numba.njit(function, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_SUMMING)
+    return numba.njit(function, **_SUMMING, **_INTERNAL)
+
+
+def inlined(function: Callable[..., Any]) -> Any:
+    """A routine merged into its callers: passing it a tuple of arrays would cost more than its work."""
+    return numba.njit(function, forceinline=True, **_SUMMING, **_INTERNAL)
 
 
 def pointwise(function: Function) -> Function:
@@ -56,7 +63,7 @@ def user_pointwise(function: Callable[..., Any]) -> Any:
     return numba.njit(getattr(function, "py_func", function), **_IN_ORDER)
 
 
-def callback(function: Callable[..., Any], signature: Any, cache_name: str | None) -> CFunc:
+def callback(function: Callable[..., Any], signature: Any, cache_name: str | None) -> Any:
     """Compile a function that kernels call by address; with a name, it is cached on disk."""
     function.__qualname__ = f"{cache_name}_{_DIGEST}"
     compiled = CFunc(function, (signature.args, signature.return_type), locals={}, options=dict(_SUMMING))

@@ -2,7 +2,7 @@
 
 from ..arrays import Floats
 from .cholesky import null_vector
-from .compile import routine
+from .compile import inlined, routine
 from .state import OK, Flaws
 
 _NEGLIGIBLE = 1e-6
@@ -29,7 +29,7 @@ def add_aliases(flaws: Flaws, factor: Floats, known: Floats, k: int, cause: int)
             add_flaw(flaws, k, cause)
 
 
-@routine
+@inlined
 def first_flaw(flaws: Flaws, contrast: Floats, k: int, floor: float) -> int:
     """The cause of the first flaw along which the contrast changes by more than rounding, or OK."""
     for flaw in range(flaws.count[0]):

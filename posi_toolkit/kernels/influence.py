@@ -11,16 +11,16 @@ import math
 
 from ..arrays import Floats
 from . import state
-from .cholesky import factorise, solve, solve_transposed
-from .compile import routine
+from .cholesky import factorise, solve
+from .compile import inlined, routine
 from .flaws import add_aliases, add_flaw
 from .state import Clusters, Flaws, Problem, RiskSets, Rows, Solver, Units
-from .vectors import combine, copy, fill
+from .vectors import combine, copy, quadratic_forms
 
 _FULL_LEVERAGE = 1e-8
 
 
-@routine
+@inlined
 def dispersion(problem: Problem, rows: Rows) -> float:
     """The ratio of Var l' to l'', before the correction for degrees of freedom."""
     if problem.dispersion == state.RATIO and not problem.weighted:
@@ -35,18 +35,17 @@ def dispersion(problem: Problem, rows: Rows) -> float:
     return squares / total
 
 
-@routine
+@inlined
 def measure_rows(rows: Rows, x: Floats, solver: Solver, units: Units, flaws: Flaws, k: int) -> None:
     """Fill 1 / (1 - leverage), and add a flaw for each row that alone determines a direction."""
     forms = units.inflation
-    fill(forms, 0.0)
     for j in range(k):
-        for m in range(j + 1):
-            units.bread[m] = m == j
-        solve_transposed(solver.factor, j + 1, units.bread)
-        combine(rows.scratch, x, rows.order, units.bread, j + 1)
-        for i in range(len(forms)):
-            forms[i] += rows.scratch[i] ** 2
+        for m in range(k):
+            units.contrast[m] = m == j
+        solve(solver.factor, k, units.contrast, units.inverse[j])
+        for m in range(j):
+            units.inverse[j, m] *= 2
+    quadratic_forms(x, units.inverse, k, forms)
     lone = 0
     for i in range(len(forms)):
         rest = 1 - units.absorbed_leverage[i] - forms[i] * rows.curve[i] * units.root_share[i] ** 2
@@ -110,7 +109,7 @@ def measure_clusters(
     return present
 
 
-@routine
+@inlined
 def row_variances(rows: Rows, sets: RiskSets | None, units: Units, k: int, slot: int, out: Floats) -> None:
     """Fill a contrast's influences and variances for independent rows. `rows.scratch` holds a."""
     influence, a = units.influence[slot], rows.scratch
@@ -152,7 +151,7 @@ def cluster_variances(
     _report(sets, out, plain, jackknifed, pooled, concentration, unweighted)
 
 
-@routine
+@inlined
 def _report(
     sets: RiskSets | None,
     out: Floats,

@@ -9,7 +9,6 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core.ccallback import CFunc
 from numba.extending import intrinsic
 
 from ..arrays import Floats
@@ -25,7 +24,7 @@ def _cache_name(function: Any) -> str | None:
 
 
 @functools.cache
-def derivative_loop(derivatives: Any) -> CFunc:
+def derivative_loop(derivatives: Any) -> Any:
     """Fills each row's weighted l' and l''. `totals` gets the sums of l'^2 and of |l''|."""
 
     def loop(
@@ -46,7 +45,7 @@ def derivative_loop(derivatives: Any) -> CFunc:
 
 
 @functools.cache
-def value_loop(value: Any) -> CFunc:
+def value_loop(value: Any) -> Any:
     """Fills each row's weighted loss. `totals` gets the sums of them and of their sizes."""
 
     def loop(n: int, parameter: float, eta: Any, y: Any, weight: Any, out: Any, _: Any, totals: Any) -> None:
@@ -60,8 +59,7 @@ def value_loop(value: Any) -> CFunc:
     return callback(loop, _SIGNATURE, _cache_name(value))
 
 
-@intrinsic
-def call_loop(_: Any, address: Any, n: Any, parameter: Any, vectors: Any) -> Any:
+def _call_loop(_: Any, address: Any, n: Any, parameter: Any, vectors: Any) -> Any:
     """Call the loop at `address` on a tuple of contiguous vectors."""
 
     def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
@@ -75,6 +73,9 @@ def call_loop(_: Any, address: Any, n: Any, parameter: Any, vectors: Any) -> Any
         return context.get_dummy_value()
 
     return types.void(types.int64, types.int64, types.float64, vectors), generate
+
+
+call_loop: Any = intrinsic(_call_loop)
 
 
 @kernel

@@ -6,12 +6,13 @@ from ..arrays import Booleans, Floats, Integers
 from . import state
 from .cholesky import solve
 from .columns import load_column
-from .compile import kernel, routine
+from .compile import inlined, kernel, routine
 from .cox import cox_scores, weigh_events
 from .flaws import first_flaw
 from .influence import cluster_variances, dispersion, measure_clusters, measure_rows, normalise, row_variances
 from .newton import minimise
-from .state import Clusters, Columns, Flaws, Problem, RiskSets, Rows, Solver, Units
+from .objective import differentiate, extend_start, remember_start, value_at
+from .state import Clusters, Columns, Flaws, Problem, RiskSets, Rows, Solver, Start, Units
 from .vectors import combine, copy, count_beyond, dot, fill
 
 MIN_CLUSTERS = 5
@@ -27,12 +28,12 @@ def _count_observations(rows: Rows, sets: RiskSets | None, units: Units) -> floa
     return float(round(count))
 
 
-@routine
+@inlined
 def _load_model(
     problem: Problem, rows: Rows, columns: Columns, shared: Floats, features: Floats, model: Integers
-) -> bool:
-    """Bring in the columns that differ from the last model's. Returns whether any has gaps."""
-    any_gaps = False
+) -> tuple[int, bool]:
+    """Bring in the columns that are not in place. Returns the first of them, and whether any has gaps."""
+    first, any_gaps = len(model), False
     for j in range(len(model)):
         if columns.source[j] != model[j]:
             values = shared[model[j]] if model[j] < len(shared) else features[model[j] - len(shared)]
@@ -41,11 +42,11 @@ def _load_model(
                 values, centred, rows.x[j], rows.weight, rows.scratch
             )
             columns.source[j] = -1 if gaps else model[j]
-            any_gaps |= gaps
-    return any_gaps
+            first, any_gaps = min(first, j), any_gaps or gaps
+    return first, any_gaps
 
 
-@routine
+@inlined
 def _set_start(problem: Problem, columns: Columns, solver: Solver, start: Floats, model: Integers) -> None:
     """Restate the start, and a single model's penalty, for the standardised columns."""
     for j in range(len(model)):
@@ -58,7 +59,7 @@ def _set_start(problem: Problem, columns: Columns, solver: Solver, start: Floats
             solver.penalty[j, m] /= (columns.scale[j] * columns.scale[m]) or 1.0
 
 
-@routine
+@inlined
 def _standardise_contrast(
     problem: Problem, columns: Columns, contrast: Floats, k: int
 ) -> tuple[float, float]:
@@ -92,6 +93,7 @@ def fit_models(
     units: Units,
     flaws: Flaws,
     columns: Columns,
+    at_start: Start,
     shared: Floats,
     features: Floats,
     observations: Floats,
@@ -105,14 +107,15 @@ def fit_models(
 ) -> None:
     """Fit the models whose columns are members[bounds[m]:bounds[m + 1]].
 
-    Columns number `shared` first, then `features`, which are always covered and start at zero.
+    Columns number `shared` first, then `features`, which are always covered. `start` must be zero for
+    every column that some model lacks.
     `observations` holds y, the weights and the offset: once, or once for each model. Each covered
     coefficient (or, if there are any, each of `contrasts`) fills a row of `table`, and a row of
     `directions`, unless that is empty, with its influences scaled to length 1, or zeros if flagged.
     """
     fill(columns.source, -1)
     x = rows.x if sets is None else sets.centred
-    line, stale, count = 0, True, 0.0
+    line, stale, count, known = 0, True, 0.0, -1
     for m in range(len(bounds) - 1):
         model = members[bounds[m] : bounds[m + 1]]
         k = len(model)
@@ -121,7 +124,8 @@ def fit_models(
             copy(rows.y, own[0], own.shape[1])
             copy(rows.weight, own[1], own.shape[1])
             copy(rows.offset, own[2], own.shape[1])
-        gaps = _load_model(problem, rows, columns, shared, features, model)
+        unchanged, gaps = _load_model(problem, rows, columns, shared, features, model)
+        known = -1 if stale or gaps or sets is not None else min(known, unchanged)
         if stale or gaps:
             count = _count_observations(rows, sets, units)
             if sets is not None:
@@ -135,7 +139,12 @@ def fit_models(
             status = state.TOO_FEW_ROWS
         else:
             _set_start(problem, columns, solver, start, model)
-            status = minimise(problem, rows, sets, solver, flaws, k)
+            if known < 0:
+                differentiate(problem, rows, sets, solver, solver.coef, k, False)
+                remember_start(rows, solver, at_start, k)
+            else:
+                extend_start(rows, solver, at_start, known, k)
+            status, known = minimise(problem, rows, sets, solver, flaws, k, known >= 0), k
         fitted = status == state.OK
         if fitted:
             for j in range(k):
@@ -155,6 +164,7 @@ def fit_models(
                 if n_clusters < MIN_CLUSTERS:
                     status = state.TOO_FEW_CLUSTERS
 
+        first_line = line
         for j in range(len(contrasts) or k):
             if not len(contrasts) and model[j] < len(covered) and not covered[model[j]]:
                 continue
@@ -194,3 +204,5 @@ def fit_models(
             out[state.STATUS], out[state.DISPERSION], out[state.OBSERVATIONS] = verdict, phi, count
             out[state.RANK], out[state.CLUSTERS] = rank, n_clusters
             line += 1
+        if problem.with_loss and fitted:
+            fill(table[first_line:line, state.LOSS], value_at(problem, rows, sets, solver, solver.coef, k)[0])

@@ -10,7 +10,7 @@ reported, and the other coefficients converge to those of the limiting model.
 import math
 
 from .cholesky import factorise, solve
-from .compile import routine
+from .compile import inlined, routine
 from .flaws import add_aliases
 from .objective import differentiate, value_at
 from .state import COLLINEAR, NOT_CONVERGED, OK, SEPARATED, Flaws, Problem, RiskSets, Rows, Solver
@@ -21,7 +21,7 @@ _FADED = 1e-6  # keeps a column's reference up when all of its rows lose their c
 _COMPANIONS = 1e4  # once one direction is lost, so are those about to follow it
 
 
-@routine
+@inlined
 def _move(solver: Solver, k: int, length: float) -> None:
     for j in range(k):
         solver.trial[j] = solver.coef[j] - length * solver.step[j]
@@ -45,7 +45,7 @@ def _search(problem: Problem, rows: Rows, sets: RiskSets | None, solver: Solver,
     return best_length > 0
 
 
-@routine
+@inlined
 def _plainly_descends(problem: Problem, rows: Rows, solver: Solver, k: int, decrement: float) -> bool:
     """Whether the derivatives after a full step show descent, so that the costly value is not needed."""
     overshoot = -dot(solver.gradient, solver.step, k)
@@ -58,7 +58,7 @@ def _plainly_descends(problem: Problem, rows: Rows, solver: Solver, k: int, decr
     return rows.totals[0] < math.inf and (nearly_quadratic or (problem.convex and overshoot <= 0))
 
 
-@routine
+@inlined
 def _predictors_settled(problem: Problem, rows: Rows, solver: Solver, k: int) -> bool:
     total = 0.0
     for j in range(k):
@@ -71,12 +71,15 @@ def _predictors_settled(problem: Problem, rows: Rows, solver: Solver, k: int) ->
     return count_beyond(rows.scratch, problem.step_limit) == 0
 
 
-@routine
+@inlined
 def minimise(
-    problem: Problem, rows: Rows, sets: RiskSets | None, solver: Solver, flaws: Flaws, k: int
+    problem: Problem, rows: Rows, sets: RiskSets | None, solver: Solver, flaws: Flaws, k: int, borrowed: bool
 ) -> int:
-    """Minimise from `solver.coef`, and leave the last derivatives and factor. Returns the model's status."""
-    differentiate(problem, rows, sets, solver, solver.coef, k, False)
+    """Minimise from `solver.coef`, whose gradient and Hessian are filled. Returns the model's status.
+
+    It leaves the last derivatives and factor. With `borrowed`, the rows' own derivatives at the start
+    are not in `rows`.
+    """
     copy(solver.first_gross, solver.gross, k)
     expected_rank, previous, strictness = -1, math.inf, 1.0
     for _ in range(problem.max_iterations):
@@ -106,18 +109,20 @@ def minimise(
 
         small = decrement <= problem.tolerance**2 * noise + floor
         stalled = 0.25 * previous < decrement <= _STALLED * noise
-        if not damped and (small or stalled) and _predictors_settled(problem, rows, solver, k):
+        converged = not damped and (small or stalled) and _predictors_settled(problem, rows, solver, k)
+        if converged and not borrowed:
             _move(solver, k, 1.0)
             copy(solver.coef, solver.trial, k)
             if rank < k:
                 fill(solver.trial, 1.0)
                 add_aliases(flaws, solver.factor, solver.trial, k, SEPARATED)
             return OK
-        previous = decrement
+        previous, borrowed = decrement, False
 
         _move(solver, k, 1.0)
         differentiate(problem, rows, sets, solver, solver.trial, k, True)
-        if not problem.quadratic and (damped or not _plainly_descends(problem, rows, solver, k, decrement)):
+        trusted = problem.quadratic or converged
+        if not trusted and (damped or not _plainly_descends(problem, rows, solver, k, decrement)):
             if not _search(problem, rows, sets, solver, k):
                 break
             differentiate(problem, rows, sets, solver, solver.trial, k, True)

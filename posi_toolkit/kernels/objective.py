@@ -4,14 +4,14 @@
 """
 
 from ..arrays import Floats
-from .compile import kernel, routine
+from .compile import inlined, kernel
 from .cox import centre_hessian, cox_derivatives, cox_value
 from .loops import call_loop
-from .state import Problem, RiskSets, Rows, Solver
-from .vectors import combine, dot, project, weighted_gram
+from .state import Problem, RiskSets, Rows, Solver, Start
+from .vectors import combine, copy, dot, project, weighted_gram
 
 
-@routine
+@inlined
 def _predict(problem: Problem, rows: Rows, coef: Floats, k: int) -> None:
     combine(rows.eta, rows.x, rows.order, coef, k)
     if problem.has_offset:
@@ -36,7 +36,7 @@ def value_at(
     return value, rows.totals[1]
 
 
-@routine
+@inlined
 def differentiate(
     problem: Problem, rows: Rows, sets: RiskSets | None, solver: Solver, coef: Floats, k: int, moved: bool
 ) -> None:
@@ -60,3 +60,24 @@ def differentiate(
     for j in range(len(solver.penalty)):
         for m in range(j + 1):
             solver.hessian[j, m] += solver.penalty[j, m]
+
+
+@inlined
+def remember_start(rows: Rows, solver: Solver, start: Start, k: int) -> None:
+    copy(start.slope, rows.slope, len(rows.slope))
+    copy(start.curve, rows.curve, len(rows.curve))
+    copy(start.totals, rows.totals, 2)
+    copy(start.gradient, solver.gradient, k)
+    for j in range(k):
+        copy(start.hessian[j], solver.hessian[j], j + 1)
+
+
+@inlined
+def extend_start(rows: Rows, solver: Solver, start: Start, known: int, k: int) -> None:
+    """The gradient and Hessian at the remembered start, where only the columns from `known` on are new."""
+    project(rows.x, start.slope, known, k, start.gradient)
+    weighted_gram(rows.x, start.curve, known, k, start.hessian)
+    copy(rows.totals, start.totals, 2)
+    for j in range(k):
+        solver.gradient[j], solver.gross[j] = start.gradient[j], abs(start.hessian[j, j])
+        copy(solver.hessian[j], start.hessian[j], j + 1)

@@ -64,7 +64,7 @@ def _sandwich(gains: Floats, unit: Floats, residuals: Floats, slope: float) -> f
     for i in range(len(unit)):
         rest = residuals[i] - slope * unit[i]
         total += gains[i] * rest * rest
-    return total
+    return float(total)
 
 
 @kernel

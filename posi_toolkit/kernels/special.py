@@ -1,6 +1,7 @@
 """Special functions without branches or library calls, so that loops over them vectorise."""
 
 import math
+from typing import Any
 
 import numpy as np
 from scipy.special import erfcx
@@ -58,7 +59,7 @@ _DEGREE = 22
 def _excess_polynomial() -> np.ndarray:
     """Interpolate (x + pivot) normal_excess(x), which is smooth in (x - pivot) / (x + pivot)."""
 
-    def scaled_excess(mapped: np.ndarray) -> np.ndarray:
+    def scaled_excess(mapped: Any) -> Any:
         x = _PIVOT * (1 + mapped) / (1 - mapped)
         fraction = np.zeros_like(x)
         for depth in range(400, 0, -1):  # Laplace's continued fraction, which has no cancellation
@@ -66,7 +67,7 @@ def _excess_polynomial() -> np.ndarray:
         direct = math.sqrt(2 / math.pi) / erfcx(x / math.sqrt(2)) - x
         return (x + _PIVOT) * np.where(x > 1.5, fraction, direct)
 
-    series = np.polynomial.chebyshev.chebinterpolate(scaled_excess, _DEGREE)
+    series: Any = np.polynomial.Chebyshev.interpolate(scaled_excess, _DEGREE).coef
     return np.polynomial.chebyshev.cheb2poly(series)[::-1].copy()
 
 

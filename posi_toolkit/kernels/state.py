@@ -14,7 +14,7 @@ PERFECT_FIT, TOO_FEW_ROWS, TOO_FEW_CLUSTERS, NOT_CONVERGED, INFINITE = range(6, 
 
 # The columns of a coefficient's row in the output table. The variances are described in influence.py.
 ESTIMATE, STATUS, HC0, HC3, POOLED, INVERSE_HESSIAN, EFFECTIVE_UNITS = range(7)
-DISPERSION, OBSERVATIONS, RANK, CLUSTERS, N_FIELDS = range(7, 12)
+DISPERSION, OBSERVATIONS, RANK, CLUSTERS, LOSS, N_FIELDS = range(7, 13)
 
 # How the dispersion is estimated.
 PEARSON, RATIO, UNIT = range(3)
@@ -33,6 +33,7 @@ class Problem(NamedTuple):
     has_offset: bool
     weighted: bool  # some weight is neither 0 nor 1
     dispersion: int
+    with_loss: bool
     absorbed_rank: int
     max_iterations: int
     tolerance: float  # on the last Newton step, in standard errors
@@ -70,6 +71,16 @@ class Solver(NamedTuple):
     penalty: Floats  # added to the Hessian, for curved constraints; usually empty
 
 
+class Start(NamedTuple):
+    """The derivatives at the starting point, which successive models share but for their new columns."""
+
+    slope: Floats
+    curve: Floats
+    totals: Floats
+    gradient: Floats
+    hessian: Floats
+
+
 class Flaws(NamedTuple):
     """Directions in which the coefficients cannot be trusted, and the status that each gives."""
 
@@ -87,6 +98,7 @@ class Units(NamedTuple):
     influence: Floats  # contrasts by units; the last row is reused when there are too few
     contrast: Floats
     bread: Floats
+    inverse: Floats  # of the Hessian, with each entry below the diagonal doubled
 
 
 class Clusters(NamedTuple):

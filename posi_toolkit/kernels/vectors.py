@@ -7,7 +7,7 @@ run past the last column repeats that column, which costs less than a second loo
 from typing import Any
 
 from ..arrays import Floats, Integers
-from .compile import routine
+from .compile import inlined, routine
 
 
 @routine
@@ -39,15 +39,26 @@ def count_beyond(values: Floats, limit: float) -> int:
     return count
 
 
+@inlined
+def _four_entries(values: Floats, first: int, last: int) -> Any:
+    """Four values from `first` on, with zeros past `last`."""
+    zero = values.dtype.type(0)
+    return (
+        values[first] if first <= last else zero,
+        values[first + 1] if first + 1 <= last else zero,
+        values[first + 2] if first + 2 <= last else zero,
+        values[first + 3] if first + 3 <= last else zero,
+    )
+
+
 @routine
 def combine(out: Floats, rows: Floats, which: Integers, factors: Floats, count: int) -> None:
     """out = the sum over j < count of factors[j] * rows[which[j]]."""
-    last, zero = count - 1, out.dtype.type(0)
+    last = count - 1
     for j in range(0, count, 4):
         a, b = rows[which[j]], rows[which[min(j + 1, last)]]
         c, d = rows[which[min(j + 2, last)]], rows[which[min(j + 3, last)]]
-        fa, fb = factors[j], factors[j + 1] if j + 1 < count else zero
-        fc, fd = factors[j + 2] if j + 2 < count else zero, factors[j + 3] if j + 3 < count else zero
+        fa, fb, fc, fd = _four_entries(factors, j, last)
         if j == 0:
             for i in range(len(out)):
                 out[i] = fa * a[i] + fb * b[i] + fc * c[i] + fd * d[i]
@@ -96,3 +107,23 @@ def weighted_gram(rows: Floats, weight: Floats, first: int, count: int, out: Flo
                 qa, qb, qc, qd = qa + wq * a[i], qb + wq * b[i], qc + wq * c[i], qd + wq * d[i]
             out[j, m], out[j, mb], out[j, mc], out[j, md] = pa, pb, pc, pd
             out[jq, m], out[jq, mb], out[jq, mc], out[jq, md] = qa, qb, qc, qd
+
+
+@routine
+def quadratic_forms(rows: Floats, lower: Floats, count: int, out: Floats) -> None:
+    """out = the sum over m <= j < count of lower[j, m] * rows[j] * rows[m]."""
+    second = min(1, count - 1)
+    p, q = rows[0], rows[second]
+    pp, qp, qq = lower[0, 0], second * lower[second, 0], second * lower[second, second]
+    for i in range(len(out)):
+        out[i] = pp * p[i] * p[i] + (qp * p[i] + qq * q[i]) * q[i]
+    for j in range(2, count, 2):
+        jq = min(j + 1, count - 1)
+        p, q = rows[j], rows[jq]
+        for m in range(0, jq + 1, 4):
+            a, b, c, d = rows[m], rows[min(m + 1, jq)], rows[min(m + 2, jq)], rows[min(m + 3, jq)]
+            pa, pb, pc, pd = _four_entries(lower[j], m, j)
+            qa, qb, qc, qd = _four_entries(lower[jq], m, jq if jq > j else -1)
+            for i in range(len(out)):
+                out[i] += p[i] * (pa * a[i] + pb * b[i] + pc * c[i] + pd * d[i])
+                out[i] += q[i] * (qa * a[i] + qb * b[i] + qc * c[i] + qd * d[i])

@@ -239,7 +239,7 @@ class ScreenResult(Displayed, HasCondition):
 
     def _rows(self, features: Integers, level: float | None) -> pd.DataFrame:
         marginals, tests, columns = self._screening.marginals, self._screened.tests, self._leading[features]
-        found = Estimates(*(field[columns] for field in self._screened.estimates))
+        found = self._screened.estimates.take(columns)
         table = self._bounds(found, level) | {
             "statistic": tests.statistic[features],
             "p_value": tests.p_value[features],
