@@ -12,6 +12,7 @@ from ..data import Design, Features
 from ..engine import Fitter
 from ..engine.absorb import Projection, absorb_if_quicker
 from ..engine.fitter import QUICK, Fits
+from ..engine.weighting import varies_by_model
 from ..errors import InputError
 from ..execution import blocks
 from ..kernels import state
@@ -19,7 +20,10 @@ from ..models import Block
 
 
 class Batch(NamedTuple):
-    """Some features' columns, and the model of each. Feature j owns columns starts[j]:starts[j + 1]."""
+    """Some features' columns, and the model of each. Feature j owns columns starts[j]:starts[j + 1].
+
+    The columns' `names` are there only if a weight function needs them.
+    """
 
     features: range
     columns: Floats
@@ -55,7 +59,7 @@ class Marginals:
         return cls(design, features, fitter, *absorb_if_quicker(fitter, design, base), _fingerprint(features))
 
     def __len__(self) -> int:
-        return len(self.features.names)
+        return len(self.features.starts) - 1
 
     def parts(self, size: float) -> list[range]:
         """Blocks of about `size` columns, or fewer if they would take long to fit."""
@@ -88,13 +92,8 @@ class Marginals:
         members[bounds[:-1, None] + np.arange(shared)] = np.arange(shared)
         members[members < 0] = shared + np.arange(starts[-1])
         models = Block(members, bounds, np.ones(len(features), np.int64))
-        return Batch(
-            features,
-            self.features.read(features.start, features.stop),
-            starts,
-            self.coefficient_names(features),
-            models,
-        )
+        names = self.coefficient_names(features) if varies_by_model(self.design.sample) else ()
+        return Batch(features, self.features.read(features.start, features.stop), starts, names, models)
 
     def fit(self, batch: Batch, directions: bool = False) -> Fits:
         """Fit each feature's model. The table has a row for each of the batch's columns."""
@@ -104,9 +103,9 @@ class Marginals:
         fits = fitter.run(batch.models, columns, batch.names, directions=directions)
         infinite = np.flatnonzero(fits.table[:, state.STATUS] == state.INFINITE)
         if len(infinite):
+            name = self.coefficient_names(batch.features)[infinite[0]]
             raise InputError(
-                f"Feature {batch.names[infinite[0]]!r} holds an infinite value. "
-                "Replace it, with NaN if the value is unknown."
+                f"Feature {name!r} holds an infinite value. Replace it, with NaN if it is unknown."
             )
         return fits
 
@@ -114,6 +113,6 @@ class Marginals:
 def _fingerprint(features: Features) -> bytes:
     """A digest of a few evenly spaced features: cheap, and enough to notice a transformation in place."""
     digest = hashlib.sha256()
-    for feature in np.unique(np.linspace(0, len(features.names) - 1, 8).astype(int)).tolist():
+    for feature in np.unique(np.linspace(0, len(features.starts) - 2, 8).astype(int)).tolist():
         digest.update(features.read(feature, feature + 1).tobytes())
     return digest.digest()

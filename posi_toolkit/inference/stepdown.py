@@ -10,11 +10,11 @@ from ..kernels.maxima import exceedance_spans
 
 def spans_of(draws: Floats, order: Integers, observed: Floats, side: int) -> Floats:
     """Reduce a block's draws to rows of (draw, low, high). See `exceedance_spans`."""
-    spans = np.empty(
-        (len(order) * draws.shape[1], 3), np.float32
-    )  # pages that are never written cost nothing
     low, high = np.empty((2, draws.shape[1]), np.float32)
-    return spans[: exceedance_spans(draws, order, observed, side, low, high, spans)].copy()
+    spans = np.empty((8 * draws.shape[1], 3), np.float32)
+    while (count := exceedance_spans(draws, order, observed, side, low, high, spans)) > len(spans):
+        spans = np.empty((count, 3), np.float32)
+    return spans[:count].copy()
 
 
 def merge_spans(spans: Floats) -> Floats:
@@ -29,7 +29,7 @@ def merge_spans(spans: Floats) -> Floats:
 
 def step_down(observed: Floats, spans: Floats, n_draws: int) -> Floats:
     """Westfall and Young's adjusted p-values, from the spans of every block."""
-    spans, order = merge_spans(spans), np.argsort(-observed, kind="stable")
+    spans, order = merge_spans(spans), np.argsort(-observed)
     levels = observed[order].astype(np.float32)
     exceeding = np.searchsorted(np.sort(spans[:, 1]), levels, "right") - np.searchsorted(
         np.sort(spans[:, 2]), levels

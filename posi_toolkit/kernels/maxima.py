@@ -34,24 +34,24 @@ def exceedance_spans(
 
     That is the event which step-down counts. It is the union of [observed, redrawn] over the
     statistics, which merges to a few spans. `order` sorts `observed` upwards. Fills rows of
-    (draw, low, high), and returns how many.
+    (draw, low, high) while they last, and returns how many are needed.
     """
-    count = 0
+    count, single = 0, low.dtype.type
     for b in range(len(low)):
         low[b], high[b] = 0.0, -math.inf
-    for position in range(len(order) + 1):
-        level = low.dtype.type(observed[order[position]] if position < len(order) else math.inf)
+    for position in range(len(order)):
+        row, level = draws[order[position]], single(observed[order[position]])
+        following = single(observed[order[position + 1]] if position + 1 < len(order) else math.inf)
         closing = 0
         for b in range(len(low)):
-            closing += (low[b] <= high[b]) & (high[b] < level)
+            value = oriented(row[b], side)
+            bottom = level if high[b] < level else low[b]
+            top = value if value > high[b] else high[b]
+            low[b], high[b] = bottom, top
+            closing += (bottom <= top) & (top < following)
         for b in range(len(low) if closing else 0):
-            if low[b] <= high[b] < level:
-                spans[count, 0], spans[count, 1], spans[count, 2] = b, low[b], high[b]
+            if low[b] <= high[b] < following:
+                if count < len(spans):
+                    spans[count, 0], spans[count, 1], spans[count, 2] = b, low[b], high[b]
                 count += 1
-        if position < len(order):
-            row = draws[order[position]]
-            for b in range(len(low)):
-                value = oriented(row[b], side)
-                low[b] = level if high[b] < level else low[b]
-                high[b] = value if value > high[b] else high[b]
     return count
