@@ -3,6 +3,7 @@
 import sys
 from collections import ChainMap
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,9 @@ from ..errors import InputError
 
 def callers_variables() -> Mapping[str, Any]:
     """What a formula may refer to: the variables where the public call was made."""
-    frame = sys._getframe(2)
+    frame = sys._getframe(1)
+    while frame.f_back and Path(frame.f_code.co_filename).parent == Path(__file__).parent:
+        frame = frame.f_back
     return ChainMap(dict(frame.f_locals), frame.f_globals)
 
 

@@ -136,7 +136,21 @@ def posi(
         cover_intercept=cover_intercept,
         max_models=max_models / len(designs),
     )
-    multipliers = Multipliers(seed, design.sample.n_units, n_draws)
+    return sweep_collection(designs, collection, seed, n_draws, runner, level, variance, balanced)
+
+
+def sweep_collection(
+    designs: Mapping[Hashable, Design],
+    collection: Collection,
+    seed: int,
+    n_draws: int,
+    runner: Runner,
+    level: float,
+    variance: str,
+    balanced: bool,
+) -> PosiResult:
+    """Run the bootstrap over every model, for each form of the response."""
+    multipliers = Multipliers(seed, designs[None].sample.n_units, n_draws)
     with single_threaded_blas():
         by_response = {name: Submodels.of(own, collection) for name, own in designs.items()}
         sweeps = [submodels.sweep(multipliers, runner) for submodels in by_response.values()]

@@ -57,9 +57,15 @@ class Objective:
 
     def value(self, coef: Floats) -> float:
         """The objective, up to a constant."""
-        fitter, workspace = self._evaluate(coef)
-        rows, sets, _, solver, *_ = workspace
-        return value_at(fitter.problem(), rows, sets, solver, solver.coef, len(coef))[0]
+        return float(self.values(np.asarray(coef, float)[None])[0])
+
+    def values(self, coefs: Floats) -> Floats:
+        """The objective at each row of `coefs`."""
+        fitter, (rows, sets, _, solver, _, _, columns, *_) = self._evaluate(coefs[0])
+        settings, k = (fitter.problem(), rows, sets, solver), len(self.columns)
+        return np.array(
+            [value_at(*settings, coef, k)[0] for coef in np.ascontiguousarray(coefs * columns.scale)]
+        )
 
     def derivatives(self, coef: Floats) -> tuple[Floats, Floats]:
         """The gradient and the observed Hessian. For accuracy, call this on `standardised()`."""
