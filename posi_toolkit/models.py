@@ -16,6 +16,7 @@ from .arrays import Booleans, Integers
 from .data import Design
 from .errors import InputError
 from .kernels.gather import unrank
+from .losses import Cox
 
 MAX_MODELS = 2**24
 _MAX_OPTIONS = 250_000
@@ -86,6 +87,7 @@ class Collection:
         self._needs = self._main_effects() if hierarchy and models is None else {}
         forced = {*self.focus, *self.positions(always, "always")}
         self.forced = tuple(sorted(forced.union(*(self._needs.get(term, ()) for term in forced))))
+        self._check_coding(design)
         self._rivals = self._read_alternatives(alternatives)
         self.forced_columns = (*design.base_columns, *self._columns_of(self.forced))
         self.covered = np.zeros(len(design.names), bool)
@@ -181,6 +183,18 @@ class Collection:
 
     def _columns_of(self, terms: Iterable[int]) -> list[int]:
         return [column for term in terms for column in self.terms[term].columns]
+
+    def _check_coding(self, design: Design) -> None:
+        """Without an intercept, the first factor stands in for one, and the others' dummies rely on it."""
+        factors = [position for position, term in enumerate(self.terms) if term.categorical]
+        if design.base_columns or isinstance(design.sample.family, Cox) or len(factors) < 2:
+            return
+        if factors[0] not in self.forced:
+            name = self.terms[factors[0]].name
+            raise InputError(
+                f"Without an intercept, the other factors are coded against {name!r}, so it must be in "
+                f"every model. Pass always={name!r}, or keep the intercept."
+            )
 
     def _main_effects(self) -> dict[int, set[int]]:
         """For each interaction, the terms of lower order within it."""

@@ -143,8 +143,9 @@ class Screening:
             # A feature that separates the outcomes has no estimate, but its score test is sound.
             diverged = np.isin(wald.status, [state.SEPARATED, state.PERFECT_FIT, state.NOT_CONVERGED])
             directions[diverged] = self.permutation.influences(units[diverged])
-            testable = (diverged | (wald.status == state.OK)) & units.any(axis=1)
-            statistic = np.where(testable, self.permutation.observed(units), np.nan)
+            scored = (diverged | (wald.status == state.OK)) & units.any(axis=1)
+            statistic = self.permutation.observed(units)
+            statistic[~scored] = wald.take(np.flatnonzero(~scored)).normal_score
             score, tail = statistic.copy(), stdtr(self.permutation.df, -self._oriented(statistic))
         for factor in factors:
             statistic[firsts[factor]] = score[firsts[factor]] = self._joint_score(batch, factor)

@@ -12,6 +12,8 @@ from .special import exp
 from .state import RiskSets, Rows, Solver
 from .vectors import count_beyond, fill, weighted_gram
 
+_LARGE = 300.0
+
 
 @routine
 def weigh_events(rows: Rows, sets: RiskSets) -> None:
@@ -82,6 +84,12 @@ def _sum_over_events(sets: RiskSets, values: Floats, out: Floats) -> None:
 @routine
 def _total_risks(rows: Rows, sets: RiskSets) -> bool:
     """Fill the risks and their totals' reciprocals. False if they leave floating-point range."""
+    if count_beyond(rows.eta, _LARGE):  # the likelihood ignores a common shift
+        top = -math.inf
+        for i in range(len(rows.eta)):
+            top = max(top, rows.eta[i]) if rows.weight[i] > 0 else top
+        for i in range(len(rows.eta)):
+            rows.eta[i] -= top - _LARGE
     for i in range(len(rows.eta)):
         sets.risk[i] = rows.weight[i] * exp(rows.eta[i]) if rows.weight[i] > 0 else 0.0
     _sum_over_sets(sets, sets.risk, sets.inverse_total)

@@ -1,0 +1,205 @@
+"""The screen's tests, against direct computation on the same draws."""
+
+import numpy as np
+import oracle
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+from numpy.testing import assert_allclose
+from scipy import stats
+
+import posi_toolkit as pt
+from posi_toolkit.inference.multipliers import Multipliers
+from posi_toolkit.inference.stepdown import spans_of, step_down
+
+DRAWS = 200
+
+
+@pytest.fixture
+def small_blocks(monkeypatch):
+    monkeypatch.setattr(Multipliers, "rows_per_block", lambda self, rows: 7)
+
+
+def textbook_step_down(observed, draws):
+    order = np.argsort(-observed)
+    suffix_maxima = np.maximum.accumulate(draws[order][::-1])[::-1]
+    raw = (1 + (suffix_maxima >= observed[order, None]).sum(axis=1)) / (1 + draws.shape[1])
+    return np.maximum.accumulate(raw)[np.argsort(order)]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_spans_give_the_step_down_p_values_in_any_blocks(seed):
+    rng = np.random.default_rng(seed)
+    count, side = rng.integers(1, 60), int(rng.choice([-1, 0, 1]))
+    draws = (rng.normal(size=(count, 50)) * 4).round().astype(np.float32) / 4  # many ties
+    observed = (rng.normal(size=count) * 6).round() / 4
+    observed = np.abs(observed) if side == 0 else observed
+    parts = np.array_split(rng.permutation(count), rng.integers(1, 6))
+    spans = [spans_of(draws, part[np.argsort(observed[part])], observed, side) for part in parts]
+    expected = textbook_step_down(observed, side * draws if side else np.abs(draws))
+    assert_allclose(step_down(observed, np.concatenate(spans), 50), expected)
+
+
+@pytest.mark.parametrize("alternative", ["two-sided", "greater", "less"])
+@pytest.mark.parametrize("name", ["gaussian", "binomial", "cox"])
+def test_multiplier_p_values(small_blocks, name, alternative):
+    X, y = oracle.simulate(name, n=90, p=30)
+    options = {
+        "variance": "hc0",
+        "test": "multiplier",
+        "alternative": alternative,
+        "n_resamples": DRAWS,
+        "rng": 0,
+    }
+    hits = pt.screen(X, oracle.response(name, y), family=name, **options)
+    fits = [oracle.fit(name, X[[feature]], y) for feature in X]
+    orient = {"two-sided": np.abs, "greater": np.positive, "less": np.negative}[alternative]
+    z = np.array([own.coef[0] / own.hc0[0] for own in fits])
+    draws = oracle.draws(
+        np.hstack([own.influence for own in fits]), oracle.multipliers(0, 90, DRAWS, name, y)
+    )
+    raw = stats.norm.sf(orient(z)) * (2 if alternative == "two-sided" else 1)
+    table = hits.to_frame()
+    assert_allclose(table.statistic, z, rtol=1e-6)
+    assert_allclose(table.p_value, raw, rtol=1e-5)
+    assert_allclose(
+        table.p_adjusted, np.maximum(textbook_step_down(orient(z), orient(draws)), raw), rtol=1e-5
+    )
+    assert hits.global_p_value == table.p_adjusted.min()
+
+    threshold = np.sort(np.sort(orient(draws), axis=0)[-3])[190]
+    expected = (table.p_adjusted <= 0.05) | ((orient(z) > threshold) & (raw <= 0.05))
+    assert set(hits.selected(0.05, k=3)) == set(table.index[expected])
+    assert set(hits.selected(0.2, fdr=True)) == set(table.index[stats.false_discovery_control(raw) <= 0.2])
+
+
+def guarded_t(x, residuals, covariates):
+    """The larger of the ordinary and HC3 variances, from statsmodels."""
+    model = sm.OLS(residuals, np.column_stack([x, covariates])).fit()
+    return model.params[0] / max(model.bse[0], model.HC3_se[0])
+
+
+def test_permutation_p_values(small_blocks):
+    X, y = oracle.simulate("gaussian", n=40, p=13, seed=4)
+    X, adjust = np.exp(X.iloc[:, :12]), X.iloc[:, 12]
+    hits = pt.screen(X, y, adjust=adjust, test="permutation", n_resamples=60, rng=0)
+    covariates, permutation = sm.add_constant(adjust.to_numpy()), hits._screening.permutation
+    observed = np.array([guarded_t(X[feature], y, covariates) for feature in X])
+    assert_allclose(hits.to_frame().statistic, observed, atol=2e-5)
+
+    permuted = np.array(
+        [
+            [guarded_t(X[feature], own.astype(float), covariates) for own in permutation.permuted_residuals]
+            for feature in X
+        ]
+    )
+    influence = np.hstack(
+        [oracle.fit("gaussian", np.c_[X[feature], adjust], y).influence[:, :1] for feature in X]
+    )
+    multiplied = oracle.draws(influence, oracle.multipliers(0, 40, 60))
+    both = [textbook_step_down(np.abs(observed), np.abs(draws)) for draws in (permuted, multiplied)]
+    assert_allclose(hits.to_frame().p_adjusted, np.max([*both, hits.to_frame().p_value], axis=0))
+
+
+def test_permutations_stay_within_strata():
+    X, y = oracle.simulate("gaussian", n=30, p=3)
+    strata = np.arange(30) % 3
+    permutation = pt.screen(
+        X, y, strata=strata, test="permutation", n_resamples=50, rng=0
+    )._screening.permutation
+    for stratum in range(3):
+        drawn = np.sort(permutation.permuted_residuals[:, strata == stratum], axis=1)
+        assert_allclose(
+            drawn, np.tile(np.sort(permutation.observed_residuals[0, strata == stratum]), (50, 1)), atol=1e-6
+        )
+    assert len(np.unique(permutation.permuted_residuals.round(4), axis=0)) == 50
+
+
+@pytest.mark.parametrize("argument", ["weights", "offset", "cluster"])
+def test_permutation_is_not_used_where_it_is_invalid(argument):
+    X, y = oracle.simulate("binomial")
+    given = {argument: 1 + np.arange(120) % 10}
+    assert pt.screen(X, y, family="binomial", rng=0).test == "permutation"
+    assert pt.screen(X, y, family="binomial", rng=0, **given).test == "multiplier"
+    with pytest.raises(pt.InputError, match=f"not valid with .*{argument}"):
+        pt.screen(X, y, family="binomial", test="permutation", **given)
+
+
+def test_a_separating_feature_is_found_though_it_has_no_estimate():
+    X, y = oracle.simulate("binomial", n=60, p=20)
+    X["marker"] = y + np.random.default_rng(0).uniform(0, 0.9, 60)
+    with pytest.warns(pt.PosiWarning, match="1 separated"):
+        hits = pt.screen(X, y, family="binomial", rng=0)
+    row = hits.to_frame().loc["marker"]
+    assert (row.status, row.lower, row.upper, row.p_adjusted) == ("separated", -np.inf, np.inf, 1 / 2001)
+    assert hits.selected()[0] == "marker"
+
+
+def test_a_factor_has_one_joint_test_whatever_its_reference_level():
+    X, y = oracle.simulate("gaussian", p=3)
+    labels = np.where(X.a + X.c > 0.5, "high", np.where(X.c > -0.5, "mid", "low"))
+    options = {"variance": "hc0", "test": "multiplier", "rng": 0}
+    tables = [
+        pt.screen(X[["b"]].assign(f=pd.Categorical(labels, order)), y, **options).to_frame()
+        for order in (["low", "mid", "high"], ["high", "low", "mid"])
+    ]
+    model = sm.OLS(y, sm.add_constant(pd.get_dummies(labels, drop_first=True, dtype=float))).fit(
+        cov_type="HC0"
+    )
+    assert tables[0].p_value["f"] == pytest.approx(float(model.wald_test(np.eye(3)[1:], scalar=True).pvalue))
+    assert_allclose(tables[0][["statistic", "p_adjusted"]], tables[1][["statistic", "p_adjusted"]])
+
+
+@pytest.mark.parametrize("covariates", [1, 8])
+@pytest.mark.parametrize("name", ["gaussian", "poisson", "cox"])
+def test_each_feature_uses_its_own_rows(name, covariates):
+    table, y = oracle.simulate(name, p=4 + covariates)
+    X, adjust = table.iloc[:, :4].copy(), table.iloc[:, 4:]
+    for gaps in (False, True):
+        if gaps:
+            X.iloc[::7, 1] = X.iloc[:50, 2] = np.nan
+        found = pt.screen(X, oracle.response(name, y), family=name, adjust=adjust, rng=0).to_frame()
+        for feature in X:
+            rows = X[feature].notna().to_numpy()
+            own = tuple(part[rows] for part in y) if name == "cox" else y[rows]
+            alone = pt.fit(adjust.assign(x=X[feature])[rows], oracle.response(name, own), family=name)
+            assert found.estimate[feature] == pytest.approx(alone.coef["x"], rel=1e-9)
+            assert found.std_error[feature] == pytest.approx(alone.std_error()["x"], rel=1e-6)
+            assert found.n[feature] == rows.sum()
+
+
+def test_fitting_only():
+    X, y = oracle.simulate("binomial", n=500)
+    hits, resampled = (pt.screen(X, y, family="binomial", n_resamples=draws, rng=0) for draws in (0, 100))
+    table = hits.to_frame()
+    pd.testing.assert_frame_equal(
+        table[["estimate", "std_error"]], resampled.to_frame()[["estimate", "std_error"]]
+    )
+    assert table[["lower", "upper", "p_adjusted"]].isna().all(axis=None)
+    assert hits.selected(fdr=True)[0] == "a"
+    assert "Marginal screen" in repr(hits.summary())
+    with pytest.raises(pt.InputError, match="n_resamples=0"):
+        hits.selected()
+
+
+def test_the_largest_correlation_and_effect():
+    X, y = oracle.simulate("gaussian", n=300, p=12)
+    X, adjust = X.iloc[:, :11].copy(), X.iloc[:, 11]
+    X.iloc[:40, 0] = np.nan
+    hits = pt.screen(X, y, adjust=adjust, rng=0)
+    fixed = sm.add_constant(adjust)[40:]
+    partial = np.corrcoef(sm.OLS(X.a[40:], fixed).fit().resid, sm.OLS(y[40:], fixed).fit().resid)[0, 1]
+    largest = hits.max_correlation()
+    assert (largest.feature, largest.estimate) == ("a", pytest.approx(partial))
+    assert 0 < largest.lower < partial < largest.upper < 1
+    table = hits.to_frame()
+    assert hits.max_effect(absolute=False)[:3] == (table.estimate.max(), table.lower.max(), table.upper.max())
+
+
+def test_features_changed_after_the_screen_are_noticed():
+    X, y = oracle.simulate("gaussian")
+    X = np.array(X)
+    hits = pt.screen(X, y, rng=0)
+    X **= 2
+    with pytest.raises(pt.InputError, match="modified after"):
+        hits.max_correlation()
