@@ -103,7 +103,7 @@ def test_an_outlying_covariate_that_agrees_with_the_fit_is_harmless(family):
     time, y = rng.exponential(np.exp(-x)), rng.logistic(x) > 0
     x[0], time[0], y[0] = -99_999, 1e3, False
     outcomes = [
-        pt.Surv(time[rows], np.ones(200)[rows]) if family == "cox" else y[rows]
+        pt.Surv(time[rows], (time < 1e3)[rows]) if family == "cox" else y[rows]
         for rows in (slice(None), slice(1, None))
     ]
     assert pt.fit(x, outcomes[0], family=family).coef["x0"] == pytest.approx(

@@ -61,6 +61,8 @@ def _null_residuals(design: Design, fitter: Fitter) -> tuple[Floats, Floats] | N
     if np.isin(fits.table[:, state.STATUS], broken).any() or n < fits.table[0, state.RANK] + 3:
         return None
     rows = fits.workspace.rows
+    if not rows.slope.any():
+        return None
     weights = (
         sample.family.information(rows.eta[:n]) if isinstance(sample.family, SingleIndex) else np.ones(n)
     )
