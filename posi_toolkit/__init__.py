@@ -4,9 +4,12 @@
 and `fit` fits one model, with certificates for its approximations.
 """
 
+from .api.alpha import estimate_alpha
+from .api.constant import posi_constant
 from .api.fit import fit
 from .api.posi import posi
 from .api.screen import screen
+from .api.split import split_posi
 from .data import Surv, leverage_weights
 from .errors import InputError, PosiWarning
 from .losses import (
@@ -44,8 +47,11 @@ __all__ = [
     "PseudoHuber",
     "ScreenResult",
     "Surv",
+    "estimate_alpha",
     "fit",
     "leverage_weights",
     "posi",
+    "posi_constant",
     "screen",
+    "split_posi",
 ]

@@ -122,6 +122,11 @@ class Collection:
             return False
         return True
 
+    @property
+    def listed(self) -> bool:
+        """Whether the models were given one by one."""
+        return self._listed is not None
+
     def block(self, models: range) -> Block:
         """The design's columns in each of the numbered models."""
         return self._unrank(models, *self._option_columns, self.forced_columns, self.max_columns)

@@ -9,9 +9,6 @@ import pandas as pd
 
 from ..arrays import Floats
 from ..data import Design
-from ..data.rows import Rows
-from ..data.tables import as_table
-from ..data.vectors import as_numbers
 from ..engine import STATUS_NAMES, Objective
 from ..engine.constraints import Restriction
 from ..engine.status import FIXED
@@ -19,6 +16,7 @@ from ..errors import InputError
 from ..inference.joint import Joint
 from ..inference.variance import Estimates, check_variance
 from ..kernels import state
+from .prediction import check_scale, new_rows
 from .report import Displayed, Report, describe_sample, explain
 from .tables import caution, name_index, pointwise_columns
 
@@ -119,8 +117,7 @@ class FitResult(Displayed):
         scale : {"response", "link"}
             The mean (for Cox, the hazard relative to covariates of zero), or the linear predictor.
         """
-        if scale not in ("response", "link"):
-            raise InputError(f"scale must be 'response' or 'link', not {scale!r}.")
+        check_scale(scale)
         design, coef = (
             self._design,
             self._restriction.origin + self._restriction.basis @ self._joint.representative,
@@ -130,13 +127,8 @@ class FitResult(Displayed):
                 raise InputError("offset goes with new rows. Pass data too, or leave offset out.")
             eta = self._by_row(pd.Series(coef @ design.columns + design.sample.offset), "first")
         else:
-            assert design.encoder is not None
-            if offset is None and design.sample.offset.any():
-                raise InputError(
-                    "The model has an offset, so new rows need one too. Pass offset=, or offset=0 for rates."
-                )
-            columns, index = design.encoder(data)
-            eta = pd.Series(coef @ columns + _new_offset(offset, data), index)
+            columns, shift, index = new_rows(design, data, offset)
+            eta = pd.Series(coef @ columns + shift, index)
         return pd.Series(
             eta if scale == "link" else design.sample.family.mean(eta.to_numpy()),
             eta.index,
@@ -182,10 +174,3 @@ class FitResult(Displayed):
         sample = self._design.sample
         joined = values.groupby(sample.rows).agg(how, skipna=False)
         return joined.set_axis(sample.index[np.unique(sample.rows, return_index=True)[1]])
-
-
-def _new_offset(offset: Any, data: Any) -> Floats | float:
-    if offset is None or isinstance(offset, int | float):
-        return float(offset or 0.0)
-    table = as_table(data, "data")
-    return as_numbers(Rows(table, "data", table).column(offset, "offset").values, "offset")

@@ -2,18 +2,25 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..errors import InputError
-from ..execution import Runner
+from ..execution import Runner, single_threaded_blas
+from ..inference.criteria import Criterion
 from ..inference.critical import Maxima, pointwise_critical
+from ..inference.search import Search, check_search
 from ..inference.submodels import Submodels
 from ..inference.variance import Estimates, estimates
-from ..models import Collection
+from ..kernels import state
+from ..models import Collection, Model
+from .chosen import read_choice
 from .condition import HasCondition
+from .curve import Curve
+from .region import Region, WaldSweeps
 from .report import Displayed, Report, describe_flags, describe_sample, explain
 from .tables import caution, name_index, simultaneous_columns
 
@@ -86,6 +93,46 @@ class PosiResult(Displayed, HasCondition):
             name="critical_value",
         )
 
+    def select(
+        self,
+        criterion: str = "aic",
+        search: str = "exhaustive",
+        *,
+        folds: int | None = None,
+        response: Hashable = None,
+    ) -> Model:
+        """Choose a model from the collection, and return its terms for `conf_int`.
+
+        A model without a finite, unique estimate is passed over, with a warning if it might have won.
+        The tuple is empty if no term improves on the intercept alone.
+
+        Parameters
+        ----------
+        criterion : {"aic", "bic", "cv"}
+            "cv" is the held-out loss. Its folds keep clusters whole, and follow from the `rng` of `posi`.
+        search : {"exhaustive", "forward", "backward", "both"}
+            "both" starts as "backward" does, and may also add terms, like R's ``step``.
+        folds : int, optional
+            For "cv"; 10 by default.
+        response : optional
+            As in `conf_int`.
+
+        Examples
+        --------
+        >>> import numpy as np, posi_toolkit as pt
+        >>> rng = np.random.default_rng(0)
+        >>> X = rng.normal(size=(200, 5))
+        >>> pt.posi(X, X[:, 0] - X[:, 3] + rng.normal(size=200), rng=0).select("bic", "forward")
+        ('x0', 'x3')
+        """
+        check_search(search)
+        if folds is not None and criterion != "cv":
+            raise InputError("folds goes with criterion='cv'. Leave it out, or pass that too.")
+        submodels = self._submodels(response)
+        with single_threaded_blas():
+            scorer = Criterion.of(submodels, criterion, folds, self._seed)
+            return Search(submodels, scorer, self._runner).run(search)
+
     def conf_int(
         self, terms: Any = None, level: float | None = None, *, response: Hashable = None
     ) -> pd.DataFrame:
@@ -93,8 +140,10 @@ class PosiResult(Displayed, HasCondition):
 
         Parameters
         ----------
-        terms : list of names, optional
-            The model; forced terms may be left out. The default is every term.
+        terms : list of names or fitted model, optional
+            The model; forced terms may be left out. The default is every term. A scikit-learn linear
+            model, selector or Pipeline, or a statsmodels result, stands for the terms that it uses: a
+            factor enters whole if any of its dummies does. No terms at all give an empty table.
         level : float, optional
         response : optional
             The name of one of `responses`, for the model of that form of the response.
@@ -108,6 +157,75 @@ class PosiResult(Displayed, HasCondition):
         names, found, size = self._one_model(terms, response)
         return pd.DataFrame(simultaneous_columns(found, self._maxima, self._level(level), size), names)
 
+    def region(self, terms: Any = None, level: float | None = None, *, response: Hashable = None) -> Region:
+        """One model's joint region: for contrasts, predictions and tests of whole factors.
+
+        The arguments are those of `conf_int`. The first use passes over the collection once more.
+        """
+        self._maxima.critical(self._level(level))
+        model = self._resolve(terms)
+        if not model:
+            raise InputError("The model has no terms, so it has no region.")
+        return Region(self._submodels(response), model, self._wald_sweeps, self._level(level), self.variance)
+
+    def curve(
+        self, coefficient: Hashable = None, level: float | None = None, *, response: Hashable = None
+    ) -> Curve:
+        """The specification curve of a coefficient: by default, that of the `focus` term."""
+        submodels, collection = self._submodels(response), self.models
+        columns = np.flatnonzero(collection.covered)
+        names = [submodels.design.names[column] for column in columns]
+        if coefficient is None and len(names) == 1:
+            coefficient = names[0]
+        places = {term.name: term.columns[0] for term in collection.terms if len(term.columns) == 1}
+        places |= dict(zip(names, columns.tolist(), strict=True))
+        column = places.get(coefficient, -1) if isinstance(coefficient, Hashable) else -1
+        if column not in columns:
+            raise InputError(f"A curve follows one covered coefficient. Name one of {names[:30]}.")
+        only = replace(submodels.fitter, covered=np.arange(len(collection.covered)) == column)
+        table = self._every_model(replace(submodels, fitter=only), self._labels, self._level(level))
+        table = table.drop(columns="coefficient").sort_values("estimate", kind="stable", ignore_index=True)
+        if table.empty:
+            raise InputError(f"No model in the collection holds {coefficient!r}.")
+        free = [
+            j
+            for j, term in enumerate(collection.terms)
+            if j not in collection.forced and column not in term.columns
+        ]
+        return Curve(table, collection.label(free), submodels.design.names[column], self._level(level))
+
+    def plot(
+        self,
+        terms: Any = None,
+        level: float | None = None,
+        *,
+        kind: str = "intervals",
+        per_sd: bool = False,
+        response: Hashable = None,
+        ax: Any = None,
+    ) -> Any:
+        """Draw on `ax`, or on a new figure, and return the Axes. It needs matplotlib.
+
+        Parameters
+        ----------
+        terms, level, response
+            As in `conf_int`.
+        kind : {"intervals", "maxima", "condition"}
+            One model's naive and simultaneous intervals, the bootstrap's maxima, or each model's condition.
+        per_sd : bool
+            Show the coefficient of a covariate with over two values per standard deviation.
+        """
+        from .. import plots
+
+        plots.check_kind(kind, "intervals")
+        level = self._level(level)
+        if kind == "maxima":
+            return plots.maxima(self._maxima, level, self.critical_values(level).idxmax(), ax)
+        table, design = self.conf_int(terms, level, response=response), self._submodels().design
+        columns = [design.columns[design.names.index(name)] for name in table.index]
+        units = [own.std(ddof=1) if per_sd and len(np.unique(own)) > 2 else 1.0 for own in columns]
+        return plots.intervals(table, np.array(units), level, ax)
+
     def to_frame(self, level: float | None = None) -> pd.DataFrame:
         """The table of `conf_int` for every model, smallest first, with columns model and coefficient."""
         self._maxima.critical(self._level(level))
@@ -117,7 +235,7 @@ class PosiResult(Displayed, HasCondition):
                 f"The table would have about {rows:,.0f} rows, above the limit of {MAX_TABLE_ROWS:,}. "
                 "Call conf_int on the models that you need, or set focus=."
             )
-        labels = np.fromiter(self.models, object, len(self.models))
+        labels = self._labels
         frames = {
             name: self._every_model(own, labels, self._level(level))
             for name, own in self._by_response.items()
@@ -133,9 +251,10 @@ class PosiResult(Displayed, HasCondition):
         overview = replace(overview, facts={**overview.facts, **self._condition_facts()})
         if terms is None and [term.name for term in self.models.terms] not in self.models:
             return overview
+        terms = self.models.label(self._resolve(terms))
         names, found, _ = self._one_model(terms, response)
         table = self.conf_int(terms, level, response=response)
-        facts = {**overview.facts, "Shown": " + ".join(map(str, self.models.label(self._resolve(terms))))}
+        facts = {**overview.facts, "Shown": " + ".join(map(str, terms)) or "no terms"}
         if response is not None:
             facts["Shown"] = f"{response} ~ {facts['Shown']}"
         return Report(overview.title, facts, table, explain(table.status) + caution(names, found))
@@ -176,12 +295,25 @@ class PosiResult(Displayed, HasCondition):
         raise InputError(f"response must be None or one of {list(self._by_response)[1:]}, not {response!r}.")
 
     def _resolve(self, terms: Any) -> tuple[int, ...]:
-        return self.models.resolve([term.name for term in self.models.terms] if terms is None else terms)
+        collection = self.models
+        if terms is None:
+            terms = [term.name for term in collection.terms]
+        chosen = collection.positions(read_choice(terms, self._submodels().design), "terms")
+        return collection.resolve(collection.label(chosen)) if chosen or collection.forced else ()
+
+    @property
+    def _labels(self) -> Any:
+        return np.fromiter(self.models, object, len(self.models))
+
+    @cached_property
+    def _wald_sweeps(self) -> WaldSweeps:
+        return WaldSweeps(self._by_response, self._seed, self.n_resamples, self._runner)
 
     def _one_model(self, terms: Any, response: Hashable) -> tuple[pd.Index, Estimates, int]:
         """A model's covered coefficients, their estimates, and its size."""
         submodels, model = self._submodels(response), self._resolve(terms)
-        columns, table = submodels.table(self.models.columns(model))
+        nothing = np.zeros(0, int), np.zeros((0, state.N_FIELDS))
+        columns, table = submodels.table(self.models.columns(model)) if model else nothing
         names = name_index(submodels.design.names[column] for column in columns)
         return (
             names,

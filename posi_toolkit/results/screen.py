@@ -169,6 +169,26 @@ class ScreenResult(Displayed, HasCondition):
         overview = self._overview(level)
         return replace(overview, facts={**overview.facts, **self._condition_facts()})
 
+    def plot(self, level: float | None = None, *, kind: str = "features", ax: Any = None) -> Any:
+        """Draw on `ax`, or on a new figure, and return the Axes. It needs matplotlib.
+
+        Parameters
+        ----------
+        level : float, optional
+            One less the family-wise error of the threshold.
+        kind : {"features", "maxima", "condition"}
+            Each feature's p-value with the threshold, the bootstrap's maxima, or each model's condition.
+        """
+        from .. import plots
+
+        plots.check_kind(kind, "features")
+        level = self._level(level)
+        if kind == "maxima":
+            self._need_draws()
+            return plots.maxima(self._maxima, level, 0, ax)
+        selected = self._resampled_rejections(1 - level, 1, None) if self.n_resamples else None
+        return plots.features(self.to_frame(level), selected, 1 - level, ax)
+
     def _overview(self, level: float | None = None) -> Report:
         level, design = self._level(level), self._screening.marginals.design
         covariates = ", ".join(str(term.name) for term in design.terms)
@@ -212,6 +232,11 @@ class ScreenResult(Displayed, HasCondition):
     @cached_property
     def _ranking(self) -> Integers:
         return np.argsort(-self._screened.tests.evidence, kind="stable")
+
+    def _strongest(self, count: int) -> Integers:
+        """The positions of up to `count` tested features, strongest first."""
+        top = self._ranking[:count]
+        return top[~np.isnan(self._screened.tests.evidence[top])]
 
     @cached_property
     def _leading(self) -> Integers:

@@ -1,0 +1,184 @@
+"""The results' pictures. Each draws on an Axes, or on a new figure, and returns the Axes."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .arrays import Booleans, Floats
+from .errors import InputError
+from .inference.critical import Maxima, pointwise_critical
+
+try:
+    from matplotlib import pyplot, ticker
+except ImportError as error:
+    raise ImportError("Plots need matplotlib: pip install 'posi_toolkit[plot]'.") from error
+
+# Okabe and Ito's colours, which stay apart for colour-blind readers and in grey.
+_BLUE, _PALE, _ORANGE, _GREY = "#0072B2", "#B9DCF0", "#D55E00", "#8C8C8C"
+_AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
+_RASTER = 2000
+_MAX_CHOICES = 30
+
+
+def check_kind(kind: Any, first: str) -> None:
+    """Refuse a picture that a result does not have."""
+    if kind not in (first, "maxima", "condition"):
+        raise InputError(f"kind must be {first!r}, 'maxima' or 'condition', not {kind!r}.")
+
+
+def intervals(table: pd.DataFrame, units: Floats, level: float, ax: Any) -> Any:
+    """One model's simultaneous and naive intervals, for a change of `units` in each covariate."""
+    ax = _axes(ax, min(1.3 + 0.36 * max(len(table), 1), 20))
+    rows, bounded = np.arange(len(table)), np.isfinite(table.lower.to_numpy())
+    shown = table[bounded].drop(columns="status").mul(units[bounded], axis=0)
+    ax.axvline(0, color=_GREY, linewidth=0.8)
+    label = f"{_percent(level)} after selection"
+    ax.hlines(rows[bounded], shown.lower, shown.upper, color=_BLUE, linewidth=1.6, label=label)
+    label = f"{_percent(level)} naive"
+    ax.hlines(
+        rows[bounded], shown.naive_lower, shown.naive_upper, color=_PALE, linewidth=8, zorder=1, label=label
+    )
+    ax.plot(shown.estimate, rows[bounded], "o", color=_BLUE, markersize=5)
+    for row in rows[~bounded]:
+        place = {
+            "transform": ax.get_yaxis_transform(),
+            "ha": "center",
+            "va": "center",
+            "backgroundcolor": "white",
+        }
+        ax.text(0.5, row, f"unbounded: {table.status.iloc[row]}", color=_ORANGE, fontsize="small", **place)
+    if table.empty:
+        ax.text(
+            0.5, 0.5, "No terms were selected", transform=ax.transAxes, ha="center", backgroundcolor="white"
+        )
+    labels = [
+        str(name) + f" (per {unit:.3g})" * bool(unit != 1)
+        for name, unit in zip(table.index, units, strict=True)
+    ]
+    ax.set_yticks(rows, labels, **_AS_TEXT)
+    ax.set(ylim=(max(len(table), 1) - 0.4, -0.6), xlabel="Coefficient")
+    ax.tick_params(axis="y", length=0)
+    ax.spines["left"].set_visible(False)
+    return _finish(ax)
+
+
+def curve(table: pd.DataFrame, choices: Sequence[Hashable], name: Hashable, level: float, ax: Any) -> Any:
+    """The sorted estimates with their bands and, below them, the terms in each specification."""
+    choices = choices if len(choices) <= _MAX_CHOICES else ()
+    ax = _axes(ax, 3.4 + 0.17 * len(choices))
+    count, many = len(table), len(table) > _RASTER
+    ends = np.r_[0.0, table.lower, table.upper, table.estimate]
+    low, high = ends[np.isfinite(ends)].min(), ends[np.isfinite(ends)].max()
+    span = (high - low) or 1.0
+    low, high = low - 0.04 * span, high + 0.04 * span
+    edges = np.arange(count + 1) + 0.5
+
+    def steps(column: str) -> Floats:
+        values = np.clip(table[column].to_numpy(), low, high)
+        return np.r_[values, values[-1]]
+
+    band: dict[str, Any] = {"step": "post", "linewidth": 0, "rasterized": many}
+    ax.fill_between(
+        edges, steps("lower"), steps("upper"), color=_PALE, label=f"{_percent(level)} simultaneous", **band
+    )
+    ax.fill_between(
+        edges,
+        steps("naive_lower"),
+        steps("naive_upper"),
+        color="#74B4DA",
+        label=f"{_percent(level)} naive",
+        **band,
+    )
+    ax.step(edges, steps("estimate"), where="post", color="black", linewidth=1.3, label="Estimate")
+    ax.axhline(0, color=_ORANGE, linewidth=0.9)
+
+    pitch = 0.068 * span
+    heights = low - pitch * (1 + np.arange(len(choices)))
+    bottom = low - pitch * (len(choices) + 0.7) * bool(choices)
+    if choices:
+        present = np.array([[term in model for model in table.model] for term in choices], float)
+        stripes = np.repeat(present, 4, axis=0) * np.tile([0, 1, 1, 0], len(choices))[:, None]
+        extent = (0.5, count + 0.5, heights[-1] - pitch / 2, heights[0] + pitch / 2)
+        smoothing = {"interpolation": "antialiased" if count > 500 else "none"}
+        ax.imshow(stripes, cmap="Greys", vmin=0, vmax=1.3, extent=extent, aspect="auto", **smoothing)
+    ax.set_yticks([tick for tick in ticker.MaxNLocator(5).tick_values(low, high) if low <= tick <= high])
+    ax.set_yticks(heights, [str(term) for term in choices], minor=True, fontsize="small", **_AS_TEXT)
+    ax.tick_params(axis="y", which="minor", length=0)
+    ax.spines["left"].set_bounds(low, high)
+    ax.xaxis.set_major_locator(ticker.MaxNLocator(integer=True))
+    ax.set(xlim=(0.5, count + 0.5), ylim=(bottom, high), xlabel="Specification, by rank of estimate")
+    ax.set_ylabel(f"Coefficient of {name}", y=((low + high) / 2 - bottom) / (high - bottom), **_AS_TEXT)
+    return _finish(ax)
+
+
+def features(table: pd.DataFrame, selected: Booleans | None, alpha: float, ax: Any) -> Any:
+    """Each feature's p-value in the order given, with a line between those selected and the rest."""
+    ax = _axes(ax, 3.6)
+    heights = -np.log10(np.maximum(table.p_value.to_numpy(), 1e-300))
+    places, tested = np.arange(1, len(table) + 1), table.statistic.notna().to_numpy()
+    chosen = np.zeros(len(table), bool) if selected is None else selected
+    dots: dict[str, Any] = {
+        "linestyle": "",
+        "marker": "o",
+        "markeredgewidth": 0,
+        "rasterized": len(table) > _RASTER,
+    }
+    ax.plot(
+        places[tested & ~chosen], heights[tested & ~chosen], color=_GREY, markersize=2.6, alpha=0.6, **dots
+    )
+    if chosen.any():
+        label = f"{chosen.sum():,} selected"
+        ax.plot(places[chosen], heights[chosen], color=_BLUE, markersize=4, label=label, **dots)
+        # Step-down has no fixed cut: any line between the two groups gives the same selection.
+        line = (heights[chosen].min() + min(heights[~chosen].max(initial=0.0), heights[chosen].min())) / 2
+        line = max(line, min(heights[chosen].min(), -np.log10(alpha / tested.sum())))
+        ax.axhline(line, color=_ORANGE, linewidth=1, label=f"Family-wise error {_percent(alpha)}")
+    else:
+        label = f"Bonferroni at {_percent(alpha)}" + "; none selected" * (selected is not None)
+        ax.axhline(
+            -np.log10(alpha / max(tested.sum(), 1)), color=_ORANGE, linewidth=1, linestyle="--", label=label
+        )
+    ax.margins(x=0.01, y=0.1)
+    top, named = ax.get_ylim()[1], list[int]()
+    for j in np.flatnonzero(chosen)[np.argsort(-heights[chosen])][:6]:
+        if all(abs(j - m) > 0.25 * len(table) or abs(heights[j] - heights[m]) > 0.06 * top for m in named):
+            right = j < 0.8 * len(table)
+            place = {"textcoords": "offset points", "ha": "left" if right else "right", "fontsize": "small"}
+            ax.annotate(
+                str(table.index[j]), (places[j], heights[j]), (4 if right else -4, 2), **place, **_AS_TEXT
+            )
+            named.append(j)
+    ax.xaxis.set_major_locator(ticker.MaxNLocator(integer=True))
+    ax.set(ylim=(0, top), xlabel="Feature, in the order given", ylabel=r"$-\log_{10}$ p-value")
+    return _finish(ax)
+
+
+def maxima(drawn: Maxima, level: float, group: int, ax: Any) -> Any:
+    """The bootstrap's largest statistics, on the scale of one group, with the critical values."""
+    ax = _axes(ax, 3.2)
+    values = drawn.centre[group] + drawn.spread[group] * drawn.values
+    ax.hist(values, bins=40, density=True, color=_PALE, edgecolor="white", linewidth=0.4)
+    naive, critical = pointwise_critical(level), drawn.critical(level, group)
+    ax.axvline(naive, color=_GREY, linestyle="--", label=f"{_percent(level)} naive: {naive:.2f}")
+    ax.axvline(critical, color=_BLUE, label=f"{_percent(level)} simultaneous: {critical:.2f}")
+    ax.set(xlabel=f"Largest standardised error in each of {len(values):,} draws", ylabel="Density")
+    return _finish(ax)
+
+
+def _axes(ax: Any, height: float) -> Any:
+    ax = pyplot.subplots(figsize=(6.4, height), layout="constrained")[1] if ax is None else ax
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def _finish(ax: Any) -> Any:
+    """Put the legend in a row above the data, where it hides nothing, and any title above that."""
+    place = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0.2}
+    ax.legend(ncols=3, frameon=False, fontsize="small", columnspacing=1.4, handlelength=1.6, **place)
+    return ax
+
+
+def _percent(share: float) -> str:
+    return f"{100 * share:.4g}%"

@@ -1,0 +1,65 @@
+"""A specification curve: one coefficient in every model that holds it."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from .report import Displayed, Report, explain
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Curve(Displayed):
+    """One coefficient across the specifications, with a simultaneous band, from `PosiResult.curve`.
+
+    Attributes
+    ----------
+    coefficient
+    level : float
+
+    Examples
+    --------
+    >>> import numpy as np, posi_toolkit as pt
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(300, 4))
+    >>> curve = pt.posi(X, X[:, 0] + rng.normal(size=300), focus="x0", rng=0).curve()
+    >>> len(curve.to_frame()), curve.global_p_value < 0.001
+    (8, True)
+    """
+
+    _table: pd.DataFrame
+    _choices: tuple[Hashable, ...]
+    coefficient: Hashable
+    level: float
+
+    @property
+    def global_p_value(self) -> float:
+        """The p-value of the hypothesis that the coefficient is zero in every specification."""
+        return float(self._table.p_adjusted.min())
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each specification, by rising estimate: its model, and the columns of `conf_int`."""
+        return self._table.copy()
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the curve and its band above the terms of each specification. Returns the Axes."""
+        from .. import plots
+
+        return plots.curve(self._table, self._choices, self.coefficient, self.level, ax)
+
+    def _overview(self) -> Report:
+        table = self._table
+        low, middle, high = table.estimate.quantile([0, 0.5, 1])
+
+        def verdicts(lower: pd.Series, upper: pd.Series) -> str:
+            return f"above zero in {(lower > 0).sum():,}, below zero in {(upper < 0).sum():,}"
+
+        facts = {
+            "Specifications": f"{len(table):,}",
+            "Estimates": f"{low:.4g} to {high:.4g}, median {middle:.4g}",
+            f"{100 * self.level:g}% band": verdicts(table.lower, table.upper),
+            "Naive intervals": verdicts(table.naive_lower, table.naive_upper),
+            "Global p-value": f"{self.global_p_value:.3g}, against zero in every specification",
+        }
+        return Report(f"Specification curve of {self.coefficient}", facts, notes=explain(table.status))

@@ -1,0 +1,35 @@
+"""New rows to predict for."""
+
+from typing import Any
+
+import pandas as pd
+
+from ..arrays import Floats
+from ..data import Design
+from ..data.rows import Rows
+from ..data.tables import as_table
+from ..data.vectors import as_numbers
+from ..errors import InputError
+
+
+def check_scale(scale: Any) -> None:
+    """Refuse a name that is no scale of prediction."""
+    if scale not in ("response", "link"):
+        raise InputError(f"scale must be 'response' or 'link', not {scale!r}.")
+
+
+def new_rows(design: Design, data: Any, offset: Any) -> tuple[Floats, Floats | float, pd.Index]:
+    """The design's columns for `data`, with the rows' offsets and labels."""
+    if design.encoder is None:
+        raise InputError(
+            "This result cannot code new data. Run posi on its inference_rows and kept features to predict."
+        )
+    if offset is None and design.sample.offset.any():
+        raise InputError(
+            "The model has an offset, so new rows need one too. Pass offset=, or offset=0 for rates."
+        )
+    columns, index = design.encoder(data)
+    if offset is None or isinstance(offset, int | float):
+        return columns, float(offset or 0.0), index
+    table = as_table(data, "data")
+    return columns, as_numbers(Rows(table, "data", table).column(offset, "offset").values, "offset"), index

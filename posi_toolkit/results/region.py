@@ -1,0 +1,265 @@
+"""Joint confidence regions that hold over a collection of models."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr
+
+from ..arrays import Floats, Integers
+from ..engine import STATUS_NAMES
+from ..errors import InputError
+from ..execution import Runner
+from ..inference.critical import Maxima
+from ..inference.joint import Joint, whitener
+from ..inference.multipliers import Multipliers
+from ..inference.regions import covering_all, wald_maxima
+from ..inference.submodels import Submodels
+from ..inference.variance import normal_scale
+from ..kernels import state
+from .prediction import check_scale, new_rows
+from .report import Displayed, Report, explain
+from .tables import name_index
+
+
+@dataclass(frozen=True, eq=False)
+class WaldSweeps:
+    """The further passes over a collection that regions need. Each runs once, when it is first needed."""
+
+    by_response: Mapping[Hashable, Submodels]
+    seed: int
+    n_draws: int
+    runner: Runner
+    _done: dict[tuple[bool, bool], Maxima] = field(default_factory=dict)
+
+    def maxima(self, *, by_term: bool = False, every_column: bool = False) -> Maxima:
+        """The maxima over whole models or over their terms; of covered coefficients or of all."""
+        first = self.by_response[None]
+        key = by_term, every_column and not first.collection.covered.all()
+        if key not in self._done:
+            groups = np.zeros(len(first.design.names), np.int64)
+            for label, term in enumerate(first.design.terms if by_term else (), 1):
+                groups[list(term.columns)] = label
+            multipliers = Multipliers(self.seed, first.design.sample.n_units, self.n_draws)
+            sets = [covering_all(own) if key[1] else own for own in self.by_response.values()]
+            self._done[key] = Maxima.of(
+                np.array([wald_maxima(own, groups, multipliers, self.runner) for own in sets])
+            )
+        return self._done[key]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Region(Displayed):
+    """A Wald ellipsoid for one model's covered coefficients, from `PosiResult.region`.
+
+    With chance `level`, the ellipsoids of all the models in the collection hold their targets at once.
+    A coefficient with a status is left unbounded.
+
+    Examples
+    --------
+    >>> import numpy as np, posi_toolkit as pt
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(400, 3))
+    >>> region = pt.posi(X, X[:, 0] + X[:, 1] + rng.normal(size=400), rng=0).region(["x0", "x1"])
+    >>> region.contains([1, 1]), region.contains({"x0": 0, "x1": 1})
+    (True, False)
+    >>> (region.conf_int(["x0 + x1", "x0 - x1"]).lower > 0).to_dict()
+    {'x0 + x1': True, 'x0 - x1': False}
+    """
+
+    _submodels: Submodels
+    _model: tuple[int, ...]
+    _sweeps: WaldSweeps
+    level: float
+    variance: str
+    _every_column: bool = False
+
+    @property
+    def estimate(self) -> pd.Series:
+        """The centre."""
+        return pd.Series(self._joint.table[:, state.ESTIMATE], self._names, name="estimate", copy=True)
+
+    @property
+    def covariance(self) -> pd.DataFrame:
+        """The shape V, for the coefficients that have no status."""
+        names = self._names[self._usable]
+        return pd.DataFrame(self._covariance, names, names, copy=True)
+
+    @property
+    def critical_value(self) -> float:
+        """The regions' common critical value, on the normal scale."""
+        return float(self._maxima.critical(self.level))
+
+    @cached_property
+    def radius(self) -> float:
+        """The region holds every b with (b - estimate)' V^-1 (b - estimate) <= radius ** 2."""
+        if not len(self._usable) or len(whitener(self._covariance)) < len(self._usable):
+            return np.inf
+        reference = self._joint.select(self._usable).reference(self.variance)
+        return float(np.sqrt(reference.quantile(2 * ndtr(-self.critical_value))))
+
+    def contains(self, point: Any) -> bool:
+        """Whether the region holds `point`: a value for each coefficient, in order or by name."""
+        return self.p_value(point) > 1 - self.level + 1e-12
+
+    def p_value(self, point: Any = 0.0) -> float:
+        """The adjusted p-value of the hypothesis that the coefficients are `point`: by default, all zero."""
+        if isinstance(point, Mapping | pd.Series) and len(point) < len(self._names):
+            raise InputError(f"point must give a value for each of {list(self._names)}.")
+        values = self._rows(np.full(len(self._names), point) if np.isscalar(point) else point, "point")[1]
+        if len(values) != 1:
+            raise InputError(f"point must give one value for each of {list(self._names)}.")
+        return self._test(self._usable, values[0, self._usable], self._maxima)[2]
+
+    def conf_int(self, contrasts: Any = None) -> pd.DataFrame:
+        """Intervals for linear combinations, valid for any number of them, however they were chosen.
+
+        Parameters
+        ----------
+        contrasts : str, mapping, DataFrame, array or list of str, optional
+            Text such as ``"a - b"``, with backticks around names such as ```race[T.white]```; weights by
+            coefficient; or a table with a row of weights for each. The default is each coefficient.
+        """
+        if contrasts is None:
+            return self._intervals(self._names, np.eye(len(self._names)))
+        return self._intervals(*self._rows(contrasts, "contrasts"))
+
+    def predict(self, data: Any, *, offset: Any = None, scale: str = "response") -> pd.DataFrame:
+        """A band for the model's fitted mean, valid at once for every row and every model.
+
+        A prediction needs every coefficient, so the band comes from the larger ellipsoid that also
+        covers the intercept and any terms outside `focus`. The arguments are those of `FitResult.predict`.
+        """
+        design = self._submodels.design
+        check_scale(scale)
+        columns, shift, index = new_rows(design, data, offset)
+        if scale == "response" and not design.sample.family.convex:
+            raise InputError("This family's mean need not be monotone. Pass scale='link'.")
+        whole = self._whole
+        table = whole._intervals(index, columns[whole._columns].T).drop(columns="std_error")
+        for name in ("estimate", "lower", "upper"):
+            eta = table[name].to_numpy() + shift
+            with np.errstate(over="ignore"):
+                table[name] = eta if scale == "link" else design.sample.family.mean(eta)
+        return table
+
+    def test_terms(self) -> pd.DataFrame:
+        """A joint Wald test of each covered term, such as all the levels of a factor.
+
+        The columns are df, statistic, the naive p_value, and p_adjusted, which holds over every term
+        of every model. It is sharper than a test read off the whole model's ellipsoid.
+        """
+        maxima, rows = self._sweeps.maxima(by_term=True), {}
+        for term in (self._submodels.design.terms[position] for position in self._model):
+            own = np.flatnonzero(np.isin(self._columns, term.columns))
+            if len(own):
+                usable = np.intersect1d(own, self._usable)
+                rows[term.name] = len(usable), *self._test(usable, np.zeros(len(usable)), maxima)
+        columns = ["df", "statistic", "p_value", "p_adjusted"]
+        return pd.DataFrame(list(rows.values()), name_index(rows, "term"), columns)
+
+    def _overview(self) -> Report:
+        table = self.conf_int()
+        facts = {
+            "Model": " + ".join(map(str, self._submodels.collection.label(self._model))),
+            "Region": f"{100 * self.level:g}% at once for every model, {self.variance} variance",
+            "Radius": f"{self.radius:.3f} in {len(self._usable)} dimensions",
+            "All zero": f"adjusted p-value {self.p_value():.3g}",
+        }
+        return Report("Joint region after model selection", facts, table, explain(table.status))
+
+    @property
+    def _maxima(self) -> Maxima:
+        return self._sweeps.maxima(every_column=self._every_column)
+
+    @cached_property
+    def _whole(self) -> "Region":
+        return replace(self, _submodels=covering_all(self._submodels), _every_column=True)
+
+    @cached_property
+    def _columns(self) -> Integers:
+        """The covered columns, in the design's order."""
+        columns = np.sort(self._submodels.collection.columns(self._model))
+        return columns[self._submodels.fitter.covered[columns]]
+
+    @cached_property
+    def _names(self) -> pd.Index:
+        return name_index(self._submodels.design.names[column] for column in self._columns)
+
+    @cached_property
+    def _joint(self) -> Joint:
+        fitter, model = self._submodels.fitter, self._submodels.collection.columns(self._model)
+        fitted = [column for column in model if fitter.absorbed is None or not fitter.absorbed[column]]
+        return Joint.of(fitter, model, np.equal.outer(self._columns, fitted).astype(float))
+
+    @cached_property
+    def _usable(self) -> Integers:
+        return np.flatnonzero(self._joint.table[:, state.STATUS] == state.OK)
+
+    @cached_property
+    def _covariance(self) -> Floats:
+        usable = self._usable
+        return self._joint.select(usable).covariance(self.variance) if len(usable) else np.zeros((0, 0))
+
+    def _test(self, rows: Integers, null: Floats, maxima: Maxima) -> tuple[float, float, float]:
+        """The Wald statistic, with its naive and adjusted p-values."""
+        joint = self._joint.select(rows)
+        statistic = joint.wald(self.variance, null) if len(rows) else np.nan
+        if np.isnan(statistic):
+            return np.nan, 1.0, 1.0
+        tail = joint.reference(self.variance).tail(statistic)
+        return statistic, tail, float(maxima.p_values(normal_scale(np.array(tail / 2), np.array(statistic))))
+
+    def _intervals(self, index: pd.Index, weights: Floats) -> pd.DataFrame:
+        table, involved = self._joint.table, weights != 0
+        status = (involved * table[:, state.STATUS].astype(int)).max(axis=1)
+        estimate = np.where(involved, weights * table[:, state.ESTIMATE], 0.0).sum(axis=1)
+        known = weights[:, self._usable]
+        variance = np.maximum(np.einsum("ij,ij->i", known @ self._covariance, known), 0.0)
+        bounded = (status == state.OK) & np.isfinite(self.radius)
+        margin = np.multiply(self.radius, np.sqrt(variance), out=np.full(len(index), np.inf), where=bounded)
+        centre = np.where(status == state.OK, estimate, 0.0)
+        columns = {
+            "estimate": estimate,
+            "std_error": np.where(status == state.OK, np.sqrt(variance), np.inf),
+            "lower": centre - margin,
+            "upper": centre + margin,
+            "status": STATUS_NAMES[status],
+        }
+        return pd.DataFrame(columns, index)
+
+    def _rows(self, given: Any, argument: str) -> tuple[pd.Index, Floats]:
+        """Labelled rows with a number for each coefficient."""
+        names = list(self._names)
+        try:
+            labels, matrix = _read_rows(given, names)
+            if matrix.ndim != 2 or matrix.shape[1] != len(names) or not np.isfinite(matrix).all():
+                raise ValueError(f"it needs {len(names)} finite numbers a row")
+        except Exception as error:
+            raise InputError(
+                f"{argument} could not be read ({error}). The region's coefficients are {names}. In text, "
+                "put backticks around a name that is not a plain word."
+            ) from error
+        return labels, matrix
+
+
+def _read_rows(given: Any, names: list[Hashable]) -> tuple[pd.Index, Floats]:
+    given = [given] if isinstance(given, str) else given
+    if isinstance(given, Mapping | pd.Series):
+        given = pd.DataFrame([list(dict(given).values())], columns=name_index(given.keys()))
+    if isinstance(given, pd.DataFrame):
+        return given.index, given.to_numpy(float) @ np.eye(len(names))[
+            [names.index(n) for n in given.columns]
+        ]
+    if all(isinstance(text, str) for text in given):
+        from formulaic.utils.constraints import LinearConstraints
+
+        parsed = LinearConstraints.from_spec(list(given), variable_names=[str(name) for name in names])
+        if np.any(parsed.constraint_values) or len(parsed.constraint_values) != len(given):
+            raise ValueError("each text must be one combination of coefficients, with no constant")
+        return name_index(given, "contrast"), np.asarray(parsed.constraint_matrix, float)
+    matrix = np.atleast_2d(np.asarray(given, float))
+    return pd.RangeIndex(len(matrix)), matrix
