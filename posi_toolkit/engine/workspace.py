@@ -51,9 +51,10 @@ def index_risk_sets(sample: Sample, efron: bool) -> RiskIndex:
         entries = np.argsort(start_keys, kind="stable")
         gone = np.searchsorted(start_keys[entries], stop_keys[events], "right") + stratum[events]
     strata = np.r_[0, np.cumsum(np.bincount(stratum))]
-    return RiskIndex(
-        efron, strata, entries, events, ties, slot[ties[1:] - 1][tie] + 1, slot[ties[:-1]][tie], gone
-    )
+    through, before = slot[ties[1:] - 1][tie] + 1, slot[ties[:-1]][tie]
+    # Unsigned indices spare the kernels a check for negative ones.
+    unsigned = [indices.astype(np.uint32) for indices in (entries, events, ties, through, before, gone)]
+    return RiskIndex(efron and len(ties) <= len(events), strata, *unsigned)
 
 
 def index_clusters(codes: Integers) -> tuple[Integers, Integers]:
@@ -117,7 +118,10 @@ def _allocate_risk_sets(index: RiskIndex, k: int, length: int) -> RiskSets:
         inverse_total=inverse_total,
         hazard=hazard,
         running=aligned_zeros(length + len(index.strata)),
+        by_entry=aligned_zeros(length),
         risk=aligned_zeros(length),
+        start_risk=aligned_zeros(length),
+        start_inverse_total=aligned_zeros(events),
         means=aligned_zeros(k, events),
         between=np.zeros((k, k)),
         centred=centred,

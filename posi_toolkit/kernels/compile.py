@@ -45,6 +45,11 @@ def routine(function: Callable[..., Any]) -> Any:
     return numba.njit(function, **_SUMMING, **_INTERNAL)
 
 
+def in_order(function: Callable[..., Any]) -> Any:
+    """A routine whose sums keep the order in which they are written."""
+    return numba.njit(function, **_OPTIONS, **_INTERNAL)
+
+
 def inlined(function: Callable[..., Any]) -> Any:
     """A routine merged into its callers: passing it a tuple of arrays would cost more than its work."""
     return numba.njit(function, forceinline=True, **_SUMMING, **_INTERNAL)

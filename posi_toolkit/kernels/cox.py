@@ -6,8 +6,10 @@ term. Its gradient is X' slope and its Hessian X' diag(curve) X less the events'
 
 import math
 
+import numpy as np
+
 from ..arrays import Floats
-from .compile import routine
+from .compile import in_order, inlined, routine
 from .special import exp
 from .state import RiskSets, Rows, Solver
 from .vectors import count_beyond, fill, weighted_gram
@@ -30,25 +32,49 @@ def weigh_events(rows: Rows, sets: RiskSets) -> None:
             sets.mass[event] = total / present if rows.weight[sets.event_rows[event]] > 0 else 0.0
 
 
+@in_order
+def _accumulate(values: Floats, out: Floats, backwards: bool) -> None:
+    """Running sums. Four terms are added ahead of the total, which would otherwise hold each one up."""
+    count, total = len(values), 0.0
+    step, first = (np.uint64(-1), np.uint64(count - 1)) if backwards else (np.uint64(1), np.uint64(0))
+    for _ in range(count // 4):
+        second, third, fourth = first + step, first + step + step, first + step + step + step
+        two = values[first] + values[second]
+        three, four = two + values[third], two + (values[third] + values[fourth])
+        out[first], out[second], out[third] = total + values[first], total + two, total + three
+        total = out[fourth] = total + four
+        first = fourth + step
+    for _ in range(count % 4):
+        total = out[first] = total + values[first]
+        first += step
+
+
+@inlined
+def _accumulate_strata(sets: RiskSets, rows: Floats, backwards: bool) -> None:
+    """Running sums within strata, from `rows` into the slots or, backwards, from the slots into `rows`."""
+    for stratum in range(len(sets.strata) - 1):
+        first, last = sets.strata[stratum], sets.strata[stratum + 1]
+        slots = sets.running[first + stratum + 1 : last + stratum + 1]
+        if backwards:
+            _accumulate(slots, rows[first:last], True)
+        else:
+            sets.running[first + stratum] = 0.0
+            _accumulate(rows[first:last], slots, False)
+
+
 @routine
 def _sum_over_sets(sets: RiskSets, values: Floats, out: Floats) -> None:
     """For each event, the sum of `values` over its risk set."""
-    running, strata = sets.running, sets.strata
-    for stratum in range(len(strata) - 1):
-        part, sums = values[strata[stratum] : strata[stratum + 1]], running[strata[stratum] + stratum :]
-        total = sums[0] = 0.0
-        for i in range(len(part)):
-            total += part[i]
-            sums[i + 1] = total
+    running = sets.running
+    _accumulate_strata(sets, values, False)
     for event in range(len(sets.through)):
-        share = sets.fraction[event]
-        out[event] = (1 - share) * running[sets.through[event]] + share * running[sets.before[event]]
+        out[event] = running[sets.through[event]]
+    for event in range(len(sets.before) if sets.efron else 0):
+        out[event] += sets.fraction[event] * (running[sets.before[event]] - out[event])
     if len(sets.entries):
-        for stratum in range(len(strata) - 1):
-            total = 0.0
-            for i in range(strata[stratum], strata[stratum + 1]):
-                total += values[sets.entries[i]]
-                running[i + stratum + 1] = total
+        for i in range(len(sets.entries)):
+            sets.by_entry[i] = values[sets.entries[i]]
+        _accumulate_strata(sets, sets.by_entry, False)
         for event in range(len(sets.gone)):
             out[event] -= running[sets.gone[event]]
 
@@ -56,32 +82,24 @@ def _sum_over_sets(sets: RiskSets, values: Floats, out: Floats) -> None:
 @routine
 def _sum_over_events(sets: RiskSets, values: Floats, out: Floats) -> None:
     """For each row, the sum of `values` over the events at which it is at risk: the transpose."""
-    running, strata = sets.running, sets.strata
+    running = sets.running
     fill(running, 0.0)
     for event in range(len(sets.through)):
-        share = sets.fraction[event]
-        running[sets.through[event]] += (1 - share) * values[event]
-        if share > 0:
-            running[sets.before[event]] += share * values[event]
-    for stratum in range(len(strata) - 1):
-        part, sums = out[strata[stratum] : strata[stratum + 1]], running[strata[stratum] + stratum + 1 :]
-        total = 0.0
-        for back in range(len(part)):
-            i = len(part) - 1 - back
-            total += sums[i]
-            part[i] = total
+        running[sets.through[event]] += values[event]
+    for event in range(len(sets.before) if sets.efron else 0):
+        running[sets.through[event]] -= sets.fraction[event] * values[event]
+        running[sets.before[event]] += sets.fraction[event] * values[event]
+    _accumulate_strata(sets, out, True)
     if len(sets.entries):
         fill(running, 0.0)
         for event in range(len(sets.gone)):
             running[sets.gone[event]] += values[event]
-        for stratum in range(len(strata) - 1):
-            total = 0.0
-            for i in range(strata[stratum + 1] - 1, strata[stratum] - 1, -1):
-                total += running[i + stratum + 1]
-                out[sets.entries[i]] -= total
+        _accumulate_strata(sets, sets.by_entry, True)
+        for i in range(len(sets.entries)):
+            out[sets.entries[i]] -= sets.by_entry[i]
 
 
-@routine
+@inlined
 def _total_risks(rows: Rows, sets: RiskSets) -> bool:
     """Fill the risks and their totals' reciprocals. False if they leave floating-point range."""
     if count_beyond(rows.eta, _LARGE):  # the likelihood ignores a common shift
@@ -125,7 +143,7 @@ def cox_derivatives(rows: Rows, sets: RiskSets) -> None:
     rows.totals[0], rows.totals[1] = (1.0 if in_range else math.nan), 1.0
 
 
-@routine
+@inlined
 def centre_hessian(rows: Rows, sets: RiskSets, solver: Solver, k: int) -> None:
     """Turn second moments over the risk sets into covariances."""
     for j in range(k):
@@ -141,7 +159,7 @@ def centre_hessian(rows: Rows, sets: RiskSets, solver: Solver, k: int) -> None:
             solver.hessian[j, m] -= sets.between[j, m]
 
 
-@routine
+@inlined
 def cox_scores(rows: Rows, sets: RiskSets, k: int) -> None:
     """Fill each row's score residual, under the same tie rule, and its centred covariates."""
     for j in range(k):
@@ -152,11 +170,12 @@ def cox_scores(rows: Rows, sets: RiskSets, k: int) -> None:
         for i in range(len(column)):
             scores[i] = rows.curve[i] * column[i] - sets.risk[i] * scores[i]
             centred[i] = scores[i] / rows.curve[i] if rows.curve[i] > 0 else 0.0
-        for group in range(len(sets.ties) - 1):
+        for group in range(len(sets.ties) - 1 if sets.efron else 0):  # tied events share their steps' mean
             mass, moment = 0.0, 0.0
             for event in range(sets.ties[group], sets.ties[group + 1]):
                 mass += sets.mass[event]
                 moment += sets.mass[event] * means[event]
-            for event in range(sets.ties[group], sets.ties[group + 1] if mass > 0 else 0):
-                row = sets.event_rows[event]
-                scores[row] -= rows.weight[row] * rows.y[row] * (column[row] - moment / mass)
+            fill(means[sets.ties[group] : sets.ties[group + 1]], moment / mass if mass > 0 else 0.0)
+        for event in range(len(sets.event_rows)):
+            row = sets.event_rows[event]
+            scores[row] -= rows.weight[row] * rows.y[row] * (column[row] - means[event])

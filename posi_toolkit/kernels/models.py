@@ -125,7 +125,7 @@ def fit_models(
             copy(rows.weight, own[1], own.shape[1])
             copy(rows.offset, own[2], own.shape[1])
         unchanged, gaps = _load_model(problem, rows, columns, shared, features, model)
-        known = -1 if stale or gaps or sets is not None else min(known, unchanged)
+        known = -1 if stale or gaps else min(known, unchanged)
         if stale or gaps:
             count = _count_observations(rows, sets, units)
             if sets is not None:
@@ -141,9 +141,9 @@ def fit_models(
             _set_start(problem, columns, solver, start, model)
             if known < 0:
                 differentiate(problem, rows, sets, solver, solver.coef, k, False)
-                remember_start(rows, solver, at_start, k)
+                remember_start(rows, sets, solver, at_start, k)
             else:
-                extend_start(rows, solver, at_start, known, k)
+                extend_start(rows, sets, solver, at_start, known, k)
             status, known = minimise(problem, rows, sets, solver, flaws, k, known >= 0), k
         fitted = status == state.OK
         if fitted:

@@ -63,7 +63,10 @@ def differentiate(
 
 
 @inlined
-def remember_start(rows: Rows, solver: Solver, start: Start, k: int) -> None:
+def remember_start(rows: Rows, sets: RiskSets | None, solver: Solver, start: Start, k: int) -> None:
+    if sets is not None:
+        copy(sets.start_risk, sets.risk, len(sets.risk))
+        copy(sets.start_inverse_total, sets.inverse_total, len(sets.mass))
     copy(start.slope, rows.slope, len(rows.slope))
     copy(start.curve, rows.curve, len(rows.curve))
     copy(start.totals, rows.totals, 2)
@@ -73,11 +76,15 @@ def remember_start(rows: Rows, solver: Solver, start: Start, k: int) -> None:
 
 
 @inlined
-def extend_start(rows: Rows, solver: Solver, start: Start, known: int, k: int) -> None:
+def extend_start(rows: Rows, sets: RiskSets | None, solver: Solver, start: Start, known: int, k: int) -> None:
     """The gradient and Hessian at the remembered start, where only the columns from `known` on are new."""
     project(rows.x, start.slope, known, k, start.gradient)
-    weighted_gram(rows.x, start.curve, known, k, start.hessian)
+    weighted_gram(rows.x, start.curve, known if sets is None else 0, k, start.hessian)
     copy(rows.totals, start.totals, 2)
     for j in range(k):
         solver.gradient[j], solver.gross[j] = start.gradient[j], abs(start.hessian[j, j])
         copy(solver.hessian[j], start.hessian[j], j + 1)
+    if sets is not None:
+        copy(sets.risk, sets.start_risk, len(sets.risk))
+        copy(sets.inverse_total, sets.start_inverse_total, len(sets.mass))
+        centre_hessian(rows, sets, solver, k)

@@ -120,7 +120,7 @@ class RiskSets(NamedTuple):
     A running sum starts each stratum with a zero, so row i of stratum s ends at slot i + s + 1.
     """
 
-    efron: bool
+    efron: bool  # and some events are tied
     strata: Integers  # the strata's bounds
     entries: Integers  # the rows by falling start time; empty without delayed entry
     event_rows: Integers
@@ -133,7 +133,10 @@ class RiskSets(NamedTuple):
     inverse_total: Floats
     hazard: Floats
     running: Floats
+    by_entry: Floats
     risk: Floats
+    start_risk: Floats
+    start_inverse_total: Floats
     means: Floats  # coefficients by events
     between: Floats
     centred: Floats  # the covariates, less their mean over the risk sets that each row is in
