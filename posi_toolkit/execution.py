@@ -128,7 +128,7 @@ class Runner:
                 results: Iterator[Result] = map(job, parts)
             elif self.executor is None:
                 pool = ThreadPoolExecutor(self.threads)
-                stack.callback(pool.shutdown, cancel_futures=True)
+                stack.callback(pool.shutdown, wait=False, cancel_futures=True)
                 results = _in_order(lambda part: pool.submit(job, part), parts, 2 * self.threads)
             elif isinstance(self.executor, Executor):
                 results = self._on_executor(job, parts)
@@ -162,7 +162,7 @@ class Runner:
         try:
             yield from _in_order(lambda part: waiters.submit(attempt, part), parts, _REMOTE_TASKS_AHEAD)
         finally:
-            waiters.shutdown(cancel_futures=True)
+            waiters.shutdown(wait=False, cancel_futures=True)
             _received.pop(key, None)
 
 

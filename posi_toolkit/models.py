@@ -134,8 +134,10 @@ class Collection:
     def labels(self, models: range) -> list[Model]:
         """The names of the terms of each of the numbered models, in the design's order."""
         block = self._unrank(models, *self._option_terms, self.forced, len(self.forced) + self.max_size)
-        members = block.members.tolist()
-        return [self.label(members[first:last]) for first, last in itertools.pairwise(block.bounds.tolist())]
+        model = np.repeat(np.arange(len(models)), np.diff(block.bounds))
+        ordered = np.sort(model * len(self.terms) + block.members) % len(self.terms)
+        names = np.fromiter(self._positions, object, len(self.terms))[ordered].tolist()
+        return [tuple(names[first:last]) for first, last in itertools.pairwise(block.bounds.tolist())]
 
     def label(self, model: Iterable[int]) -> Model:
         """The names of some terms, in the design's order."""

@@ -137,3 +137,10 @@ def test_curvature_bounds_follow_sums_and_multiples():
     assert (pt.Binomial() + pt.Probit()).curvature is None
     with pytest.raises(pt.InputError, match="positive"):
         -1 * pt.Poisson()
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+def test_a_loss_that_raises_gives_no_numbers():
+    pole = pt.Loss(lambda eta, y: eta**-2, lambda eta, y: (-2 * eta**-3, 6 * eta**-4))
+    with pytest.raises(pt.InputError, match="raised an exception"):
+        pole.derivatives([1.0, 0.0, 2.0], 0.0)

@@ -157,13 +157,11 @@ def _read_workspace(fits: Fits, fitter: Fitter, contrasts: Floats) -> tuple[Floa
     if isinstance(fitter.sample.family, Cox):
         ratio = np.sqrt(fits.table[:, state.POOLED] / np.maximum(inverse_hessian.diagonal(), 1e-300))
         return influence, jackknife, inverse_hessian, inverse_hessian * np.outer(ratio, ratio)
+    own = rows.weight * units.root_share**2
+    if fitter.penalty is None and (own[: len(fitter.sample)] == 1).all():
+        return influence, jackknife, inverse_hessian, inverse_hessian
     loadings = np.linalg.solve(lower.T, half).T @ rows.x[kept]
-    return (
-        influence,
-        jackknife,
-        inverse_hessian,
-        (loadings * (rows.curve * rows.weight * units.root_share**2)) @ loadings.T,
-    )
+    return influence, jackknife, inverse_hessian, (loadings * (rows.curve * own)) @ loadings.T
 
 
 def _representative(fits: Fits, fitter: Fitter) -> Floats:

@@ -44,7 +44,7 @@ class Multipliers:
 
     def apply(self, influences: Floats) -> Floats:
         """Each row of single-precision `influences` times the multipliers."""
-        if self.n_units * self.n_draws <= _HELD_CELLS:
+        if self._held:
             return influences @ self.matrix
         draws, buffer = (
             np.zeros((len(influences), self.n_draws), np.float32),
@@ -56,7 +56,13 @@ class Multipliers:
 
     def rows_per_block(self, n_rows: int) -> int:
         """How many influences to multiply at once: enough for BLAS's full speed, in bounded memory."""
-        return int(np.clip(2**25 // max(n_rows, self.n_draws), 8, 1536))
+        # Multipliers that are not held are made again for each block, which only large blocks repay.
+        cells = 2**25 if self._held else 2**27
+        return int(np.clip(min(cells // n_rows, 2**25 // self.n_draws), 8, 1536))
+
+    @property
+    def _held(self) -> bool:
+        return self.n_units * self.n_draws <= _HELD_CELLS
 
     def __reduce__(self) -> Any:
         return Multipliers, (self.seed, self.n_units, self.n_draws)

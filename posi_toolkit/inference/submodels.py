@@ -19,6 +19,8 @@ from ..models import Block, Collection
 from .moments import LinearBootstrap, linear_bootstrap, worthwhile
 from .multipliers import Multipliers
 
+_TALL = 30_000  # rows past which a block's time matters less than making its multipliers again
+
 
 class Sweep(NamedTuple):
     """The maxima, shaped (model sizes, draws), and how many models each status first flagged."""
@@ -72,7 +74,7 @@ class Submodels:
         """Blocks of about so many coefficients, or fewer if they would take long to fit."""
         collection = self.collection
         width = collection.max_columns - (0 if self.fitter.absorbed is None else self.fitter.absorbed.sum())
-        affordable = 1e9 / (len(self.design.sample) * (width + 8) ** 2)
+        affordable = 1e9 / (min(len(self.design.sample), _TALL) * (width + 8) ** 2)
         return blocks(len(collection), min(coefficients * len(collection) / self.n_coefficients, affordable))
 
     def sweep(self, multipliers: Multipliers, runner: Runner, shortcut: bool | None = None) -> Sweep:

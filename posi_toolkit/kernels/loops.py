@@ -5,6 +5,7 @@ loss compiles only these few lines.
 """
 
 import functools
+import math
 from typing import Any
 
 from llvmlite import ir
@@ -13,6 +14,9 @@ from numba.extending import intrinsic
 
 from ..arrays import Floats
 from .compile import callback, kernel
+
+# Left in totals[1] if the loss raises: an exception cannot cross a call by address.
+RAISED = -1.0
 
 _POINTER = types.CPointer(types.float64)
 _SIGNATURE = types.void(types.int64, types.float64, *[_POINTER] * 6)
@@ -30,6 +34,7 @@ def derivative_loop(derivatives: Any) -> Any:
     def loop(
         n: int, parameter: float, eta: Any, y: Any, weight: Any, slope: Any, curve: Any, totals: Any
     ) -> None:
+        totals[0], totals[1] = math.nan, RAISED
         squares, curvature = 0.0, 0.0
         for i in range(n):
             first, second = derivatives(eta[i], y[i], parameter)
@@ -49,6 +54,7 @@ def value_loop(value: Any) -> Any:
     """Fills each row's weighted loss. `totals` gets the sums of them and of their sizes."""
 
     def loop(n: int, parameter: float, eta: Any, y: Any, weight: Any, out: Any, _: Any, totals: Any) -> None:
+        totals[0], totals[1] = math.nan, RAISED
         total, size = 0.0, 0.0
         for i in range(n):
             out[i] = weight[i] * value(eta[i], y[i], parameter) if weight[i] > 0 else 0.0

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from ..arrays import Floats
 from ..errors import InputError
 from ..kernels.compile import user_pointwise
-from ..kernels.loops import derivative_loop, run_loop, value_loop
+from ..kernels.loops import RAISED, derivative_loop, run_loop, value_loop
 
 
 class Dispersion(Enum):
@@ -80,7 +80,13 @@ class SingleIndex(Family):
     def _run(self, address: int, eta: Any, y: Any) -> tuple[Floats, Floats]:
         rows = np.empty((5, *np.broadcast_shapes(np.shape(eta), np.shape(y))))
         rows[0], rows[1], rows[2] = eta, y, 1.0
-        run_loop(address, self.parameter, rows.reshape(5, -1), np.empty(2))
+        totals = np.empty(2)
+        run_loop(address, self.parameter, rows.reshape(5, -1), totals)
+        if totals[1] == RAISED:
+            raise InputError(
+                f"{self.name!r} raised an exception. It must return numbers for any predictor, infinite ones "
+                "if need be: write 1 / x**2, not x**-2, which raises at 0."
+            )
         return rows[3], rows[4]
 
     def check_response(self, y: Floats) -> None:

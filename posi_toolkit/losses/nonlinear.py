@@ -100,7 +100,7 @@ class NonlinearLeastSquares(SingleIndex):
 
     def start(self, y: Floats, weights: Floats) -> float:
         # The constant whose g is nearest the mean response, preferring the positive branch.
-        sizes = np.geomspace(1e-6, 1e6, 241)
+        sizes = 1.01 * np.geomspace(1e-6, 1e6, 241)  # off round numbers, where links have their poles
         grid = np.concatenate([sizes, -sizes])
         with np.errstate(all="ignore"):
             return float(grid[np.nanargmin(abs(self.mean(grid) - y @ weights / weights.sum()))])
