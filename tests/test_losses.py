@@ -144,3 +144,10 @@ def test_a_loss_that_raises_gives_no_numbers():
     pole = pt.Loss(lambda eta, y: eta**-2, lambda eta, y: (-2 * eta**-3, 6 * eta**-4))
     with pytest.raises(pt.InputError, match="raised an exception"):
         pole.derivatives([1.0, 0.0, 2.0], 0.0)
+
+
+def test_a_multiple_of_a_loss_gives_its_intervals():
+    X, y = oracle.simulate("binomial", n=2000)
+    scaled, plain = pt.fit(X, y, family=5 * pt.Binomial()), pt.fit(X, y, family="binomial")
+    assert_allclose(scaled.std_error("hc3"), plain.std_error("hc3"))
+    assert_allclose(scaled.std_error("model"), plain.std_error("model"), rtol=0.02)

@@ -236,7 +236,7 @@ class Fitter:
     @cached_property
     def _dispersion(self) -> int:
         family, y = self.sample.family, self.sample.y
-        binary = family.proportions and ((y == 0) | (y == 1)).all()
+        binary = family.proportions and family.unit_dispersion and ((y == 0) | (y == 1)).all()
         return state.UNIT if binary else _DISPERSIONS[family.dispersion]
 
     @cached_property

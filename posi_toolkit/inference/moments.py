@@ -16,7 +16,7 @@ from ..kernels.linear import Moments, Scratch, fold_linear
 from ..models import Block
 from .multipliers import Multipliers
 
-_MAX_PRODUCTS = 4000
+_MAX_CELLS = 2**24
 _TILE = 512
 _UNROLLED = 64
 _PROJECTED, _DOUBTFUL = -1, -2
@@ -73,7 +73,8 @@ def worthwhile(n_columns: int, n_coefficients: float, multipliers: Multipliers) 
     """Whether cross-products beat one matrix product over every coefficient's influence."""
     products = (n_columns + 1) * (n_columns + 2) // 2
     work = n_coefficients * max(multipliers.n_units, 200) * multipliers.n_draws
-    return products <= _MAX_PRODUCTS and n_coefficients > 3 * products and work > 5e8
+    fits_in_memory = products * max(products, multipliers.n_draws) <= _MAX_CELLS
+    return fits_in_memory and n_coefficients > 3 * products and work > 5e8
 
 
 def linear_bootstrap(

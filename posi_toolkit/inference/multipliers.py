@@ -9,7 +9,6 @@ from scipy.special import ndtri
 from ..arrays import Floats
 from ..kernels.gather import look_up
 
-CHUNK = 1024
 _HELD_CELLS = 2**25
 
 
@@ -25,7 +24,8 @@ class Multipliers:
 
     def __init__(self, seed: int, n_units: int, n_draws: int) -> None:
         self.seed, self.n_units, self.n_draws = seed, n_units, n_draws
-        self.chunks = [range(first, min(first + CHUNK, n_units)) for first in range(0, n_units, CHUNK)]
+        size = min(1024, 2**24 // max(n_draws, 1))
+        self.chunks = [range(first, min(first + size, n_units)) for first in range(0, n_units, size)]
 
     def chunk(self, units: range, out: Floats | None = None) -> Floats:
         """The multipliers of one of `chunks`."""
@@ -46,10 +46,8 @@ class Multipliers:
         """Each row of single-precision `influences` times the multipliers."""
         if self._held:
             return influences @ self.matrix
-        draws, buffer = (
-            np.zeros((len(influences), self.n_draws), np.float32),
-            np.empty((CHUNK, self.n_draws), np.float32),
-        )
+        draws = np.zeros((len(influences), self.n_draws), np.float32)
+        buffer = np.empty((len(self.chunks[0]), self.n_draws), np.float32)
         for units in self.chunks:
             draws += influences[:, units.start : units.stop] @ self.chunk(units, buffer)
         return draws
