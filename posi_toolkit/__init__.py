@@ -24,6 +24,7 @@ from .losses import (
     Probit,
     PseudoHuber,
 )
+from .results.condition import Condition
 from .results.fit import FitResult
 from .results.posi import PosiResult
 from .results.screen import ScreenResult
@@ -32,6 +33,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Binomial",
+    "Condition",
     "Cox",
     "FitResult",
     "Gamma",
