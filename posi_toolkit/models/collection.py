@@ -1,52 +1,22 @@
-"""Collections of models: their length, membership, and blocks made on demand.
-
-Terms that constrain one another (an interaction and its main effects, or alternatives) form a
-component, and each allowed non-empty subset of a component is an option. A model takes at most one
-option from each component. So models can be counted and numbered without being listed.
-"""
+"""Which models the arguments of `posi` allow."""
 
 import difflib
 import itertools
-from collections.abc import Hashable, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Hashable, Iterable, Iterator
+from typing import Any
 
 import numpy as np
 
-from .arrays import Booleans, Integers
-from .data import Design
-from .errors import InputError
-from .kernels.gather import unrank
-from .losses import Cox
+from ..data import Design
+from ..errors import InputError
+from ..losses import Cox
+from .block import Block
+from .numbering import Numbering, Option
 
 MAX_MODELS = 2**24
 _MAX_OPTIONS = 250_000
 
 Model = tuple[Hashable, ...]
-
-
-class Block(NamedTuple):
-    """Model m holds members[bounds[m]:bounds[m + 1]], and sizes[m] terms that were not forced."""
-
-    members: Integers
-    bounds: Integers
-    sizes: Integers
-
-    @classmethod
-    def of(cls, models: Sequence[Sequence[int] | Integers]) -> "Block":
-        """The block of some listed models."""
-        members = np.fromiter(itertools.chain.from_iterable(models), np.int64)
-        return cls(members, np.cumsum([0, *map(len, models)]), np.zeros(len(models), np.int64))
-
-    def models(self) -> list[Integers]:
-        """Each model's members."""
-        return [self.members[first:last] for first, last in itertools.pairwise(self.bounds)]
-
-    def select(self, keep: Booleans) -> "Block":
-        """The models marked in `keep`."""
-        lengths = np.diff(self.bounds)
-        return Block(
-            self.members[np.repeat(keep, lengths)], np.cumsum(np.r_[0, lengths[keep]]), self.sizes[keep]
-        )
 
 
 class Collection:
@@ -97,7 +67,6 @@ class Collection:
         free = [term for term in range(len(self.terms)) if term not in self.forced]
         self.max_size = len(free) if max_size is None else min(int(max_size), len(free))
         self._listed: set[frozenset[int]] | None = None
-        self._first_rank = 0 if self.forced else 1
         if models is None:
             components = [self._options(component) for component in self._components(free)]
         elif max_size is not None or alternatives is not None:
@@ -106,10 +75,15 @@ class Collection:
             )
         else:
             components = [self._read_models(models)]
-        self._number(components, max_models)
+        with_empty = bool(self.forced) if self._listed is None else frozenset() in self._listed
+        self._numbering = Numbering(components, self.max_size, with_empty, max_models)
+        self._option_terms = Block.of(self._numbering.options)
+        self._option_columns = Block.of([self._columns_of(option) for option in self._numbering.options])
+        widths = sorted((len(self.terms[term].columns) for term in free), reverse=True)
+        self.max_columns = len(self.forced_columns) + sum(widths[: self.max_size])
 
     def __len__(self) -> int:
-        return self._length
+        return self._numbering.count
 
     def __iter__(self) -> Iterator[Model]:
         for first in range(0, len(self), 4096):
@@ -129,11 +103,13 @@ class Collection:
 
     def block(self, models: range) -> Block:
         """The design's columns in each of the numbered models."""
-        return self._unrank(models, *self._option_columns, self.forced_columns, self.max_columns)
+        return self._numbering.expand(models, self._option_columns, self.forced_columns, self.max_columns)
 
     def labels(self, models: range) -> list[Model]:
         """The names of the terms of each of the numbered models, in the design's order."""
-        block = self._unrank(models, *self._option_terms, self.forced, len(self.forced) + self.max_size)
+        block = self._numbering.expand(
+            models, self._option_terms, self.forced, len(self.forced) + self.max_size
+        )
         model = np.repeat(np.arange(len(models)), np.diff(block.bounds))
         ordered = np.sort(model * len(self.terms) + block.members) % len(self.terms)
         names = np.fromiter(self._positions, object, len(self.terms))[ordered].tolist()
@@ -222,7 +198,7 @@ class Collection:
                 rivals.setdefault(term, set()).update(terms - {term})
         return rivals
 
-    def _read_models(self, models: Any) -> list[tuple[int, ...]]:
+    def _read_models(self, models: Any) -> list[Option]:
         listed = [] if isinstance(models, str) else list(models)
         if not listed or any(isinstance(model, str) or not isinstance(model, Iterable) for model in listed):
             raise InputError(
@@ -233,8 +209,7 @@ class Collection:
         )
         if frozenset() in free and not self.forced:
             raise InputError("models holds a model with no terms. Leave it out: it has nothing to cover.")
-        self._listed, self._first_rank = set(free), int(frozenset() not in free)
-        self.max_size = max(map(len, free))
+        self._listed, self.max_size = set(free), max(map(len, free))
         return [tuple(sorted(model)) for model in free if model]
 
     def _components(self, free: list[int]) -> list[list[int]]:
@@ -244,7 +219,7 @@ class Collection:
             linked.update(dict.fromkeys(merged, merged))
         return [sorted(linked[term]) for term in free if term == min(linked[term])]
 
-    def _options(self, component: list[int]) -> list[tuple[int, ...]]:
+    def _options(self, component: list[int]) -> list[Option]:
         forced = frozenset(self.forced)
         options = [forced]
         for term in sorted(component, key=lambda term: len(self.terms[term].parts)):
@@ -262,51 +237,3 @@ class Collection:
                     "fewer interactions."
                 )
         return [tuple(sorted(chosen - forced)) for chosen in options[1:]]
-
-    def _number(self, components: list[list[tuple[int, ...]]], max_models: float) -> None:
-        """Count the models, refuse too many, and build the tables that turn a rank into a model."""
-        # ways[budget]: the models of at most that size, the empty one included, from the components seen.
-        ways, continuations = np.ones(self.max_size + 1), []
-        for component in reversed(components):
-            shifted = np.zeros((len(component), len(ways)))
-            for row, option in zip(shifted, component, strict=True):
-                row[len(option) :] = ways[: len(ways) - len(option)]
-            continuations.append(shifted)
-            ways = ways + shifted.sum(axis=0)
-            if ways[-1] > 1e300:
-                break
-        count = ways[-1] - self._first_rank
-        if count > min(max_models, 2**53):
-            size = f"{count:,.0f}" if count < 2**53 else f"over {count:.0e}"
-            raise InputError(
-                f"The collection has {size} models, above the limit of {min(max_models, 2**53):,.0f}. "
-                "Shrink it with max_size=, always=, focus= or models=, or raise max_models= if you can wait."
-            )
-        if count < 1:
-            raise InputError(
-                "The collection is empty. Raise max_size, or force a term with always= or focus=."
-            )
-        self._length = int(count)
-        options = [option for component in components for option in component]
-        counts = np.vstack([np.zeros(len(ways)), *reversed(continuations)]).astype(np.int64)
-        self._passed = np.ascontiguousarray(counts.cumsum(axis=0).T)
-        lengths = np.array([len(component) for component in components], np.int64)
-        self._next_option = np.repeat(lengths.cumsum(), lengths)
-        self._sizes = np.array([len(option) for option in options], np.int64)
-        self._option_terms = Block.of(options)[:2]
-        self._option_columns = Block.of([self._columns_of(option) for option in options])[:2]
-        widths = sorted(
-            len(term.columns) for position, term in enumerate(self.terms) if position not in self.forced
-        )
-        self.max_columns = len(self.forced_columns) + sum(widths[::-1][: self.max_size])
-
-    def _unrank(
-        self, models: range, items: Integers, item_bounds: Integers, forced: Sequence[int], width: int
-    ) -> Block:
-        ranks = np.arange(models.start, models.stop, models.step) + self._first_rank
-        members, bounds, sizes = (
-            np.empty(n, np.int64) for n in (len(ranks) * width, len(ranks) + 1, len(ranks))
-        )
-        tables = self._passed, self._next_option, self._sizes, item_bounds, items
-        unrank(*tables, np.array(forced, np.int64), ranks, members, bounds, sizes)
-        return Block(members[: bounds[-1]], bounds, sizes)
