@@ -84,7 +84,7 @@ def collections(rng):
     def table(**options):
         return pt.posi(X, y, rng=rng, **DRAWS, **options).to_frame()
 
-    # The projection of a normal covariate on the sign of the response is proportional to that on the response.
+    # For jointly normal data, the slopes of the sign are proportional to those of the response.
     plain = X.to_numpy() @ SLOPES + rng.normal(size=len(y))
     factor = np.sqrt(2 / np.pi / (SLOPES @ COVARIANCE @ SLOPES + 1))
     both = pt.posi(X, plain, responses={"sign": np.sign}, rng=rng, **DRAWS).to_frame()

@@ -11,13 +11,14 @@ from .errors import InputError
 from .inference.critical import Maxima, pointwise_critical
 
 try:
-    from matplotlib import pyplot, ticker
+    from matplotlib import pyplot, ticker, transforms
 except ImportError as error:
     raise ImportError("Plots need matplotlib: pip install 'posi_toolkit[plot]'.") from error
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers and in grey.
 _BLUE, _PALE, _ORANGE, _GREY = "#0072B2", "#B9DCF0", "#D55E00", "#8C8C8C"
 _AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
+_STEPS = [1, 2, 5, 10]
 _RASTER = 2000
 _MAX_CHOICES = 30
 
@@ -103,13 +104,18 @@ def curve(table: pd.DataFrame, choices: Sequence[Hashable], name: Hashable, leve
         extent = (0.5, count + 0.5, heights[-1] - pitch / 2, heights[0] + pitch / 2)
         smoothing = {"interpolation": "antialiased" if count > 500 else "none"}
         ax.imshow(stripes, cmap="Greys", vmin=0, vmax=1.3, extent=extent, aspect="auto", **smoothing)
-    ax.set_yticks([tick for tick in ticker.MaxNLocator(5).tick_values(low, high) if low <= tick <= high])
+    ax.set_yticks(
+        [tick for tick in ticker.MaxNLocator(6, steps=_STEPS).tick_values(low, high) if low <= tick <= high]
+    )
     ax.set_yticks(heights, [str(term) for term in choices], minor=True, fontsize="small", **_AS_TEXT)
     ax.tick_params(axis="y", which="minor", length=0)
     ax.spines["left"].set_bounds(low, high)
-    ax.xaxis.set_major_locator(ticker.MaxNLocator(integer=True))
+    ax.xaxis.set_major_locator(ticker.MaxNLocator(8, integer=True, steps=_STEPS))
     ax.set(xlim=(0.5, count + 0.5), ylim=(bottom, high), xlabel="Specification, by rank of estimate")
-    ax.set_ylabel(f"Coefficient of {name}", y=((low + high) / 2 - bottom) / (high - bottom), **_AS_TEXT)
+    ax.set_ylabel(f"Coefficient of {name}", **_AS_TEXT)
+    # Beside the curve's own numbers, however long the names below them are.
+    beside = transforms.offset_copy(ax.get_yaxis_transform(), ax.figure, x=-46, units="points")
+    ax.yaxis.set_label_coords(0, (low + high) / 2, beside)
     return _finish(ax)
 
 
@@ -132,8 +138,10 @@ def features(table: pd.DataFrame, selected: Booleans | None, alpha: float, ax: A
         label = f"{chosen.sum():,} selected"
         ax.plot(places[chosen], heights[chosen], color=_BLUE, markersize=4, label=label, **dots)
         # Step-down has no fixed cut: any line between the two groups gives the same selection.
-        line = (heights[chosen].min() + min(heights[~chosen].max(initial=0.0), heights[chosen].min())) / 2
-        line = max(line, min(heights[chosen].min(), -np.log10(alpha / tested.sum())))
+        # So draw the one nearest to Bonferroni's that is clear of both.
+        weakest = heights[chosen].min()
+        gap = min(heights[~chosen].max(initial=0.0), weakest), weakest
+        line = np.clip(-np.log10(alpha / tested.sum()), *np.quantile(gap, [0.25, 0.75]))
         ax.axhline(line, color=_ORANGE, linewidth=1, label=f"Family-wise error {_percent(alpha)}")
     else:
         label = f"Bonferroni at {_percent(alpha)}" + "; none selected" * (selected is not None)
@@ -150,7 +158,7 @@ def features(table: pd.DataFrame, selected: Booleans | None, alpha: float, ax: A
                 str(table.index[j]), (places[j], heights[j]), (4 if right else -4, 2), **place, **_AS_TEXT
             )
             named.append(j)
-    ax.xaxis.set_major_locator(ticker.MaxNLocator(integer=True))
+    ax.xaxis.set_major_locator(ticker.MaxNLocator(8, integer=True, steps=_STEPS))
     ax.set(ylim=(0, top), xlabel="Feature, in the order given", ylabel=r"$-\log_{10}$ p-value")
     return _finish(ax)
 
@@ -174,9 +182,16 @@ def _axes(ax: Any, height: float) -> Any:
 
 
 def _finish(ax: Any) -> Any:
-    """Put the legend in a row above the data, where it hides nothing, and any title above that."""
-    place = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0.2}
-    ax.legend(ncols=3, frameon=False, fontsize="small", columnspacing=1.4, handlelength=1.6, **place)
+    """Make room above the data for the legend, so that it hides nothing."""
+    share = min(0.33 / ax.bbox.height * ax.figure.dpi, 0.3)
+    scale = ax.yaxis.get_transform()
+    bottom, top = scale.transform(ax.get_ylim())
+    ax.set_ylim(*scale.inverted().transform([bottom, bottom + (top - bottom) / (1 - share)]))
+    for line in ax.lines:
+        if line.get_transform() is ax.get_xaxis_transform(which="grid"):
+            line.set_ydata([0, 1 - share])
+    style = {"frameon": False, "fontsize": "small", "columnspacing": 1.4, "handlelength": 1.6}
+    ax.legend(loc="upper left", ncols=3, borderaxespad=0.2, **style)
     return ax
 
 

@@ -10,7 +10,9 @@ from samples import RESPONSES, trial
 from scipy import special, stats
 
 import posi_toolkit as pt
+from posi_toolkit.execution import Runner
 from posi_toolkit.inference.multipliers import Multipliers
+from posi_toolkit.inference.regions import wald_maxima
 
 DATA = trial()
 MODEL = ["a", "site"]
@@ -40,6 +42,19 @@ def test_the_critical_value_is_that_of_refitting_each_model(family, cluster):
     np.testing.assert_allclose(
         result._wald_sweeps.maxima(by_term=True).values, np.sort(np.max(by_term, 0)), atol=1e-4
     )
+
+
+@pytest.mark.parametrize("by_term", [False, True])
+@pytest.mark.parametrize(
+    "options", [{}, {"cluster": DATA.ward % 6}, {"focus": ["a", "site"]}, {"cover_intercept": True}]
+)
+def test_cross_products_give_the_maxima_of_the_general_kernel(by_term, options):
+    data = DATA.assign(near=DATA.a + 1e-3 * DATA.e)
+    submodels = run(right="a + b + c + site + near", data=data, **options)._submodels()
+    groups = by_term * np.array([0, 1, 2, 3, 4, 4, 5])
+    multipliers = Multipliers(0, submodels.design.sample.n_units, 600)
+    both = [wald_maxima(submodels, groups, multipliers, Runner(), shortcut) for shortcut in (False, True)]
+    np.testing.assert_allclose(*both, atol=2e-3)
 
 
 def test_the_ellipsoid_and_the_tests_are_those_of_statsmodels():

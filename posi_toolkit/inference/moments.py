@@ -13,6 +13,7 @@ from ..engine.workspace import index_clusters
 from ..execution import Runner
 from ..kernels import state
 from ..kernels.linear import Moments, Scratch, fold_linear
+from ..kernels.linear_wald import fold_linear_wald
 from ..models import Block
 from .multipliers import Multipliers
 
@@ -42,9 +43,30 @@ class LinearBootstrap:
     def fold(self, block: Block, maxima: Floats) -> Booleans:
         """Update the maxima by model size. Returns which models were left for the general kernel."""
         tiles, _, width = self.moments.perturbed.shape
+        wide, deferred = (
+            aligned_zeros(len(maxima), tiles * width, dtype=np.float32),
+            np.zeros(len(block.sizes), bool),
+        )
+        fold_linear(self.moments, self._scratch(block), self.position, self.covered, *block, wide, deferred)
+        np.maximum(maxima, wide[:, : self.n_draws], out=maxima)
+        return deferred
+
+    def fold_wald(self, block: Block, labels: Integers, largest: Floats) -> Booleans:
+        """The same for Wald statistics, by dimension, of the columns that share one of `labels`."""
+        tiles, _, width = self.moments.perturbed.shape
+        wide = aligned_zeros(len(largest), tiles * width, dtype=np.float32)
+        deferred = np.zeros(len(block.sizes), bool)
+        buffers = np.zeros(len(largest), np.int64), aligned_zeros(width, dtype=np.float32)
+        models = self.position, self.covered, block.members, block.bounds, labels[self.position >= 0]
+        fold_linear_wald(self.moments, self._scratch(block), *models, *buffers, wide, deferred)
+        np.maximum(largest, wide[:, : self.n_draws], out=largest)
+        return deferred
+
+    def _scratch(self, block: Block) -> Scratch:
+        width = self.moments.perturbed.shape[2]
         k = min(int(np.diff(block.bounds).max()), len(self.covered)) + 1
         matrix, factor, meat = np.zeros((3, k, k))
-        scratch = Scratch(
+        return Scratch(
             matrix=matrix,
             factor=factor,
             vectors=np.zeros((4, k)),
@@ -60,13 +82,6 @@ class LinearBootstrap:
             scores=aligned_zeros(k, width, dtype=np.float32),
             draws=aligned_zeros(width, dtype=np.float32),
         )
-        wide, deferred = (
-            aligned_zeros(len(maxima), tiles * width, dtype=np.float32),
-            np.zeros(len(block.sizes), bool),
-        )
-        fold_linear(self.moments, scratch, self.position, self.covered, *block, wide, deferred)
-        np.maximum(maxima, wide[:, : self.n_draws], out=maxima)
-        return deferred
 
 
 def worthwhile(n_columns: int, n_coefficients: float, multipliers: Multipliers) -> bool:

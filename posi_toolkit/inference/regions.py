@@ -1,6 +1,7 @@
 """The bootstrap's maxima of Wald statistics, over groups of coefficients in every model."""
 
 import copy
+import functools
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,9 +12,10 @@ from ..engine import Fitter
 from ..engine.fitter import QUICK
 from ..execution import Runner
 from ..kernels import state
-from ..models import Collection
+from ..models import Block, Collection
+from .moments import LinearBootstrap
 from .multipliers import Multipliers
-from .submodels import Submodels, covered_lines
+from .submodels import Submodels, covered_lines, in_batches
 from .variance import normal_scale
 
 _SPANNED = 1e-11  # smaller eigenvalues are the rounding of single-precision influences
@@ -26,20 +28,24 @@ def covering_all(submodels: Submodels) -> Submodels:
     return Submodels.of(submodels.design, collection)
 
 
-def wald_maxima(submodels: Submodels, groups: Integers, multipliers: Multipliers, runner: Runner) -> Floats:
+def wald_maxima(
+    submodels: Submodels,
+    groups: Integers,
+    multipliers: Multipliers,
+    runner: Runner,
+    shortcut: bool | None = None,
+) -> Floats:
     """Each draw's largest Wald statistic, as a two-sided normal deviate, so that dimensions compete fairly.
 
     `groups` has a label for each column. A model's covered coefficients with one label form one statistic.
     """
-    job = _WaldJob(submodels.collection, replace(submodels.fitter, tolerance=QUICK), groups, multipliers)
-    largest: dict[int, Floats] = {}
-    for own in runner.map(job, submodels.parts(multipliers.rows_per_block(len(submodels.design.sample)))):
-        for rank, squares in own.items():
-            largest[rank] = np.maximum(squares, largest.get(rank, 0.0))
-    deviates = [
-        normal_scale(chdtrc(rank, squares.astype(float)) / 2, squares) for rank, squares in largest.items()
-    ]
-    return np.max([np.zeros(multipliers.n_draws), *deviates], axis=0)
+    linear, parts, batch = submodels.plan(multipliers, runner, shortcut)
+    job = _WaldJob(
+        submodels.collection, replace(submodels.fitter, tolerance=QUICK), groups, multipliers, batch, linear
+    )
+    largest = functools.reduce(np.maximum, runner.map(job, parts)).astype(float)
+    ranks = np.flatnonzero(largest.any(axis=1))
+    return normal_scale(chdtrc(ranks[:, None], largest[ranks]) / 2, largest[ranks]).max(axis=0, initial=0.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,10 +54,20 @@ class _WaldJob:
     fitter: Fitter
     groups: Integers
     multipliers: Multipliers
+    batch: int
+    linear: LinearBootstrap | None
 
-    def __call__(self, models: range) -> dict[int, Floats]:
+    def __call__(self, models: range) -> Floats:
         """The largest squares of each rank. They become deviates only at the end, which is far cheaper."""
         block = self.collection.block(models)
+        most = min(self.collection.max_columns, int(self.collection.covered.sum()))
+        largest = np.zeros((most + 1, self.multipliers.n_draws), np.float32)
+        deferred = None if self.linear is None else self.linear.fold_wald(block, self.groups, largest)
+        for part in in_batches(block, deferred, self.batch):
+            self._fold(part, largest)
+        return largest
+
+    def _fold(self, block: Block, largest: Floats) -> None:
         fits = self.fitter.run(block, directions=True)
         draws = self.multipliers.apply(fits.directions)
         model, column = covered_lines(block, self.fitter)
@@ -61,7 +77,6 @@ class _WaldJob:
         counts = np.unique(keys, return_counts=True)[1]
         firsts = np.cumsum(counts) - counts
 
-        largest: dict[int, Floats] = {}
         for count in np.unique(counts):
             lines = usable[firsts[counts == count, None] + np.arange(count)]
             directions = fits.directions[lines].astype(float)
@@ -71,5 +86,4 @@ class _WaldJob:
             whitened = whiten.astype(np.float32) @ draws[lines]
             squares, ranks = np.einsum("mjb,mjb->mb", whitened, whitened), spanned.sum(axis=1)
             for rank in np.unique(ranks).tolist():
-                largest[rank] = np.maximum(squares[ranks == rank].max(axis=0), largest.get(rank, 0.0))
-        return largest
+                np.maximum(largest[rank], squares[ranks == rank].max(axis=0), out=largest[rank])

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ..arrays import Floats, Integers
+from ..arrays import Booleans, Floats, Integers
 from ..data import Design
 from ..engine import STATUS_NAMES, Fitter
 from ..engine.absorb import absorb_if_quicker
@@ -77,8 +77,13 @@ class Submodels:
         affordable = 1e9 / (min(len(self.design.sample), _TALL) * (width + 8) ** 2)
         return blocks(len(collection), min(coefficients * len(collection) / self.n_coefficients, affordable))
 
-    def sweep(self, multipliers: Multipliers, runner: Runner, shortcut: bool | None = None) -> Sweep:
-        """Fit every model, and fold its draws into the maxima. `shortcut` forces cross-products on or off."""
+    def plan(
+        self, multipliers: Multipliers, runner: Runner, shortcut: bool | None = None
+    ) -> tuple[LinearBootstrap | None, list[range], int]:
+        """A sweep's cross-products if they pay, its blocks, and how many models the general kernel takes.
+
+        `shortcut` forces cross-products on or off.
+        """
         collection, sample = self.collection, self.design.sample
         nuisance = [column for column in collection.forced_columns if not collection.covered[column]]
         if shortcut is None:
@@ -86,13 +91,16 @@ class Submodels:
                 len(self.design.names) - len(nuisance), self.n_coefficients, multipliers
             )
         parts = self.parts(multipliers.rows_per_block(len(sample)))
-        job = _SweepJob(collection, replace(self.fitter, tolerance=QUICK), multipliers, len(parts[0]), None)
-        if shortcut:
-            job = replace(job, linear=linear_bootstrap(self.fitter, nuisance, multipliers, runner))
-            parts = blocks(
-                len(collection),
-                2e8 / (multipliers.n_draws * (collection.max_columns - len(nuisance) + 2) ** 2),
-            )
+        if not shortcut:
+            return None, parts, len(parts[0])
+        size = 2e8 / (multipliers.n_draws * (collection.max_columns - len(nuisance) + 2) ** 2)
+        linear = linear_bootstrap(self.fitter, nuisance, multipliers, runner)
+        return linear, blocks(len(collection), size), len(parts[0])
+
+    def sweep(self, multipliers: Multipliers, runner: Runner, shortcut: bool | None = None) -> Sweep:
+        """Fit every model, and fold its draws into the maxima."""
+        linear, parts, batch = self.plan(multipliers, runner, shortcut)
+        job = _SweepJob(self.collection, replace(self.fitter, tolerance=QUICK), multipliers, batch, linear)
         total_sweep = job.empty()
         for sweep in runner.map(job, parts):
             np.maximum(total_sweep.maxima, sweep.maxima, out=total_sweep.maxima)
@@ -115,6 +123,16 @@ def covered_lines(block: Block, fitter: Fitter) -> tuple[Integers, Integers]:
     return np.repeat(np.arange(len(block.sizes)), np.diff(block.bounds))[covered], block.members[covered]
 
 
+def in_batches(block: Block, deferred: Booleans | None, batch: int) -> Iterator[Block]:
+    """What is left for the general kernel: the `deferred` models, or without cross-products all of them."""
+    if deferred is None:
+        yield block
+        return
+    places = np.flatnonzero(deferred)
+    for part in blocks(len(places), batch):
+        yield block.select(np.isin(np.arange(len(deferred)), places[part]))
+
+
 @dataclass(frozen=True, eq=False)
 class _SweepJob:
     collection: Collection
@@ -129,12 +147,9 @@ class _SweepJob:
 
     def __call__(self, models: range) -> Sweep:
         sweep, block = self.empty(), self.collection.block(models)
-        if self.linear is None:
-            self._fold(block, sweep)
-            return sweep
-        deferred = np.flatnonzero(self.linear.fold(block, sweep.maxima))
-        for part in blocks(len(deferred), self.batch):
-            self._fold(block.select(np.isin(np.arange(len(models)), deferred[part])), sweep)
+        deferred = None if self.linear is None else self.linear.fold(block, sweep.maxima)
+        for part in in_batches(block, deferred, self.batch):
+            self._fold(part, sweep)
         return sweep
 
     def _fold(self, block: Block, sweep: Sweep) -> None:

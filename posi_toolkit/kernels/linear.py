@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ..arrays import Booleans, Floats, Integers
 from .cholesky import factorise, solve
-from .compile import kernel, routine
+from .compile import inlined, kernel, routine
 from .maxima import fold_row
 from .vectors import combine, dot
 
@@ -107,6 +107,28 @@ def _prepare(moments: Moments, scratch: Scratch, k: int, covered: Booleans) -> i
     return filled
 
 
+@inlined
+def prepare_model(
+    moments: Moments, scratch: Scratch, position: Integers, covered: Booleans, model: Integers
+) -> tuple[int, int]:
+    """Find a model's columns and fit it. Returns their number, and the rows of bread filled or -1."""
+    k, usable = 0, True
+    for column in model:
+        usable &= position[column] != -2
+        if position[column] >= 0:
+            scratch.columns[k] = position[column]
+            k += 1
+    scratch.columns[k] = len(moments.gram) - 1
+    return k, _prepare(moments, scratch, k, covered) if usable else -1
+
+
+@inlined
+def draw_scores(moments: Moments, scratch: Scratch, k: int, tile: int) -> None:
+    """Fill one tile of draws of the prepared model's scores."""
+    for j in range(k):
+        combine(scratch.scores[j], moments.perturbed[tile], scratch.products[j], scratch.residual, k + 1)
+
+
 @kernel
 def fold_linear(
     moments: Moments,
@@ -126,20 +148,12 @@ def fold_linear(
     """
     width = len(scratch.draws)
     for model in range(len(groups)):
-        k, usable = 0, True
-        for column in members[bounds[model] : bounds[model + 1]]:
-            usable &= position[column] != -2
-            if position[column] >= 0:
-                scratch.columns[k] = position[column]
-                k += 1
-        scratch.columns[k] = len(moments.gram) - 1
-        filled = _prepare(moments, scratch, k, covered) if usable else -1
+        k, filled = prepare_model(
+            moments, scratch, position, covered, members[bounds[model] : bounds[model + 1]]
+        )
         deferred[model] = filled < 0
         for tile in range(len(moments.perturbed) if filled > 0 else 0):
-            for j in range(k):
-                combine(
-                    scratch.scores[j], moments.perturbed[tile], scratch.products[j], scratch.residual, k + 1
-                )
+            draw_scores(moments, scratch, k, tile)
             for j in range(filled):
                 combine(scratch.draws, scratch.scores, scratch.order, scratch.bread[j], k)
                 fold_row(scratch.draws, maxima[groups[model], tile * width :])
