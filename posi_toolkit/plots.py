@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from .arrays import Booleans, Floats
+from .certificates.radii import LIMIT
 from .errors import InputError
 from .inference.critical import Maxima, pointwise_critical
 
@@ -175,6 +176,46 @@ def maxima(drawn: Maxima, level: float, group: int, ax: Any) -> Any:
     return _finish(ax)
 
 
+def condition(table: pd.DataFrame, ax: Any) -> Any:
+    """Each model's valid condition against its limit: by model size, or by feature for a screen."""
+    ax = _axes(ax, 3.6)
+    values = table.condition.to_numpy()
+    if "model" in table:
+        # The golden ratio spreads the models of one size evenly, with no randomness.
+        places = table.model.map(len).to_numpy() + 0.5 * (np.arange(len(table)) * 0.618034 % 1 - 0.5)
+        ax.set_xlabel("Terms in the model")
+    else:
+        places = np.arange(1.0, len(table) + 1)
+        ax.set_xlabel("Feature, in the order given")
+    finite = np.r_[LIMIT, values[np.isfinite(values)]]
+    if finite.min() > 0 and finite.max() > 20 * finite.min():
+        ax.set_yscale("log")
+        ax.yaxis.set_major_formatter("{x:g}")
+    else:
+        ax.update_datalim([(places[0], 0.0)])
+    heights = np.minimum(values, 1.3 * finite.max())
+    dots: dict[str, Any] = {
+        "linestyle": "",
+        "markeredgewidth": 0,
+        "alpha": 0.75,
+        "rasterized": len(table) > _RASTER,
+    }
+    for own, verdict, colour, marker in [
+        (values <= LIMIT, "hold", _BLUE, "o"),
+        ((values > LIMIT) & np.isfinite(values), "miss", _ORANGE, "o"),
+        (np.isinf(values), "unbounded", _ORANGE, "^"),
+    ]:
+        if own.any():
+            label, size = f"{own.sum():,} {verdict}", 2.6 if len(table) > 300 else 4.5
+            ax.plot(
+                places[own], heights[own], color=colour, marker=marker, markersize=size, label=label, **dots
+            )
+    ax.axhline(LIMIT, color="black", linewidth=0.9, linestyle="--", label="Limit")
+    ax.xaxis.set_major_locator(ticker.MaxNLocator(10, integer=True, steps=_STEPS, min_n_ticks=1))
+    ax.set_ylabel("Curvature condition")
+    return _finish(ax)
+
+
 def _axes(ax: Any, height: float) -> Any:
     ax = pyplot.subplots(figsize=(6.4, height), layout="constrained")[1] if ax is None else ax
     ax.spines[["top", "right"]].set_visible(False)
@@ -191,7 +232,7 @@ def _finish(ax: Any) -> Any:
         if line.get_transform() is ax.get_xaxis_transform(which="grid"):
             line.set_ydata([0, 1 - share])
     style = {"frameon": False, "fontsize": "small", "columnspacing": 1.4, "handlelength": 1.6}
-    ax.legend(loc="upper left", ncols=3, borderaxespad=0.2, **style)
+    ax.legend(loc="upper left", ncols=4, borderaxespad=0.2, **style)
     return ax
 
 

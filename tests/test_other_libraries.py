@@ -11,7 +11,7 @@ import statsmodels.formula.api as smf
 from samples import RIGHT, TERMS, trial
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
-from sklearn.feature_selection import RFE, SelectKBest, f_regression
+from sklearn.feature_selection import RFE, SelectFromModel, SelectKBest, f_regression
 from sklearn.linear_model import Lasso, LinearRegression, LogisticRegression
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
@@ -50,6 +50,8 @@ def test_pipelines_searches_and_selectors():
         shown(GridSearchCV(pipeline, {"lasso__alpha": [0.3, 9]}, cv=2).fit(DATA[TERMS], DATA.y)) == D_AND_SITE
     )
     assert shown(RFE(LinearRegression(), n_features_to_select=1).fit(NUMBERS, DATA.y)) == ["d"]
+    assert shown(SelectFromModel(Lasso(1.0).fit(NUMBERS, DATA.y), prefit=True)) == ["d"]
+    assert shown(pt.fit("y ~ site + d", data=DATA)) == D_AND_SITE
     chain = make_pipeline(StandardScaler(), SelectKBest(f_regression, k=1), "passthrough", LinearRegression())
     assert shown(chain.fit(NUMBERS.to_numpy(), DATA.y), "a + b + c + d + e") == ["d"]
     assert shown(LogisticRegression().fit(DATA[["e", "a"]], DATA.ill)) == ["a", "e"]
@@ -106,6 +108,7 @@ def test_what_is_ambiguous_or_names_no_model_is_refused():
         (LinearRegression().fit(data[["site_size"]], DATA.y), RIGHT, "neither a term"),
         (make_pipeline(PCA(2), LinearRegression()).fit(NUMBERS, DATA.y), RIGHT, "pca0"),
         (DecisionTreeRegressor().fit(NUMBERS, DATA.y), RIGHT, "names no model"),
+        (smf.ols("y ~ a + a:C(grade)", DATA).fit(), "a * grade", "neither a term"),
         (Lasso(), RIGHT, "not fitted"),
     ]:
         with pytest.raises(pt.InputError, match=message):

@@ -50,6 +50,13 @@ def test_the_second_parts_responses_play_no_part_in_the_screen():
     pd.testing.assert_frame_equal(changed.screen.to_frame(), result.screen.to_frame())
 
 
+def test_predictions_are_those_of_the_second_parts_fit():
+    result = pt.split_posi(DATA[["a", "b", "c"]], DATA.y, adjust=DATA.site, keep=2, **QUICK)
+    second = DATA.iloc[result.inference_rows]
+    expected = pt.fit(second[["site", *result.kept]], second.y).predict(DATA)
+    np.testing.assert_allclose(result.region().predict(DATA).estimate, expected)
+
+
 def test_formulas_see_the_callers_names_and_dots_omit_the_weights():
     def twice(x):
         return 2 * x

@@ -1,6 +1,6 @@
 """`split_posi`: screen on one part of the sample, then `posi` on the rest."""
 
-from dataclasses import fields, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -8,9 +8,10 @@ import pandas as pd
 
 from ..arrays import Booleans, Floats, Integers
 from ..data import Design, Features, Sample, Term, build_screen
+from ..data.records import Encoder
 from ..data.rows import is_name
 from ..data.tables import Table, as_table, refuse_duplicates
-from ..data.vectors import finite_numbers
+from ..data.vectors import as_numbers, finite_numbers
 from ..errors import InputError, warn
 from ..execution import Runner
 from ..inference.critical import check_resamples
@@ -175,4 +176,26 @@ def _with_features(design: Design, features: Features, kept: Integers) -> Design
     columns = np.vstack([design.columns, _read(features, kept)])
     for values, name in zip(columns, names, strict=True):
         finite_numbers(values, name)
-    return replace(design, columns=columns, names=tuple(names), terms=tuple(terms), encoder=None)
+    encoder = None if design.encoder is None else _Encoder(design.encoder, terms[len(design.terms) :])
+    return replace(design, columns=columns, names=tuple(names), terms=tuple(terms), encoder=encoder)
+
+
+@dataclass(frozen=True, eq=False)
+class _Encoder:
+    """Codes new rows: the covariates, then the kept features, which are found by name."""
+
+    covariates: Encoder
+    features: list[Term]
+
+    def __call__(self, data: Any) -> tuple[Floats, pd.Index]:
+        if factors := [term.name for term in self.features if term.categorical]:
+            raise InputError(
+                f"The kept feature {factors[0]!r} is a factor, which a split cannot code in new data. "
+                "To predict, run posi on the inference_rows with the kept features."
+            )
+        columns, index = self.covariates(data)
+        names, values = [term.name for term in self.features], np.empty((len(self.features), len(index)))
+        table = as_table(data, "The new data")
+        for out, name, j in zip(values, names, table.locate(names, "The new data"), strict=True):
+            out[:] = as_numbers(table.column(j), name)
+        return np.vstack([columns, values]), index

@@ -9,16 +9,19 @@ import numpy as np
 
 from ..data import Design, Term
 from ..errors import InputError
+from .fit import FitResult
 
 _REMEDY = "Pass conf_int a list of the terms instead."
 
 
 def read_choice(choice: Any, design: Design) -> Any:
-    """The names of the terms that a scikit-learn estimator or a statsmodels result uses; else `choice`."""
+    """The names of the terms that a fitted model uses. Anything else is returned as it is."""
     if hasattr(type(choice), "get_params") and not isinstance(choice, type):
         chosen = _from_sklearn(choice, _Names(design))
     elif hasattr(getattr(choice, "model", None), "exog_names"):
         chosen = _from_statsmodels(choice, _Names(design))
+    elif isinstance(choice, FitResult):
+        return [term.name for term in choice._design.terms]
     else:
         return choice
     return [term.name for term in design.terms if term in chosen]
@@ -106,8 +109,10 @@ class _Names:
             return self.spellings[name]
         parts = _split_column(name)
         found = self.by_parts.get(frozenset(variable for variable, _ in parts), set())
-        if len(parts) > 1 or not found:
-            return found
+        if len(parts) > 1:  # dummies times a column are no product of two numbers
+            mains = [self.by_parts.get(frozenset([variable]), ()) for variable, coded in parts if coded]
+            numeric = any(own and not any(map(self._levels, own)) for own in mains)
+            return {term for term in found if len(term.columns) > 1 or not numeric}
         # Dummies belong to a factor, and a plain column to a number if there is one.
         if parts[0][1]:
             return {term for term in found if len(term.columns) > 1 or len(self._levels(term)) > 0}
@@ -128,11 +133,13 @@ class _Names:
 def _from_sklearn(estimator: Any, names: _Names) -> set[Term]:
     estimator = getattr(estimator, "best_estimator_", estimator)
     steps = _steps(estimator)
-    last = steps[-1]
+    first, last = (
+        step.estimator if getattr(step, "prefit", False) else step for step in (steps[0], steps[-1])
+    )
     if not hasattr(last, "n_features_in_"):
         raise InputError(f"This {type(last).__name__} is not fitted. Fit it first.")
-    if hasattr(last, "get_support"):
-        used = last.get_support()
+    if hasattr(steps[-1], "get_support"):
+        used = steps[-1].get_support()
     elif hasattr(last, "coef_"):
         coef = last.coef_.toarray() if hasattr(last.coef_, "toarray") else last.coef_
         used = (np.reshape(coef, (-1, last.n_features_in_)) != 0).any(axis=0)
@@ -149,9 +156,9 @@ def _from_sklearn(estimator: Any, names: _Names) -> set[Term]:
             columns = step.get_feature_names_out(getattr(step, "feature_names_in_", columns))
         return {names.term(str(name)) for name in np.asarray(columns, object)[used]}
 
-    if hasattr(steps[0], "feature_names_in_"):
-        return chosen(steps[0].feature_names_in_)
-    width = steps[0].n_features_in_
+    if hasattr(first, "feature_names_in_"):
+        return chosen(first.feature_names_in_)
+    width = first.n_features_in_
     readings = [chosen([name for name, _ in layout]) for layout in names.layouts(width)]
     if not readings or any(reading != readings[0] for reading in readings):
         raise InputError(

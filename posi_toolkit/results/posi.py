@@ -221,6 +221,8 @@ class PosiResult(Displayed, HasCondition):
         level = self._level(level)
         if kind == "maxima":
             return plots.maxima(self._maxima, level, self.critical_values(level).idxmax(), ax)
+        if kind == "condition":
+            return plots.condition(self.condition.to_frame(), ax)
         table, design = self.conf_int(terms, level, response=response), self._submodels().design
         columns = [design.columns[design.names.index(name)] for name in table.index]
         units = [own.std(ddof=1) if per_sd and len(np.unique(own)) > 2 else 1.0 for own in columns]

@@ -20,10 +20,7 @@ def check_scale(scale: Any) -> None:
 
 def new_rows(design: Design, data: Any, offset: Any) -> tuple[Floats, Floats | float, pd.Index]:
     """The design's columns for `data`, with the rows' offsets and labels."""
-    if design.encoder is None:
-        raise InputError(
-            "This result cannot code new data. Run posi on its inference_rows and kept features to predict."
-        )
+    assert design.encoder is not None
     if offset is None and design.sample.offset.any():
         raise InputError(
             "The model has an offset, so new rows need one too. Pass offset=, or offset=0 for rates."

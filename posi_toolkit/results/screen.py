@@ -182,6 +182,8 @@ class ScreenResult(Displayed, HasCondition):
         from .. import plots
 
         plots.check_kind(kind, "features")
+        if kind == "condition":
+            return plots.condition(self.condition.to_frame(), ax)
         level = self._level(level)
         if kind == "maxima":
             self._need_draws()
