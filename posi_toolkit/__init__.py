@@ -5,6 +5,7 @@ and `fit` fits one model, with certificates for its approximations.
 """
 
 from .api.alpha import estimate_alpha
+from .api.certify import certify, certify_root
 from .api.constant import posi_constant
 from .api.fit import fit
 from .api.posi import posi
@@ -24,7 +25,9 @@ from .losses import (
     Probit,
     PseudoHuber,
 )
+from .results.certificate import Certificate
 from .results.condition import Condition
+from .results.deletions import Deletions
 from .results.fit import FitResult
 from .results.posi import PosiResult
 from .results.screen import ScreenResult
@@ -33,8 +36,10 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Binomial",
+    "Certificate",
     "Condition",
     "Cox",
+    "Deletions",
     "FitResult",
     "Gamma",
     "Gaussian",
@@ -49,6 +54,8 @@ __all__ = [
     "PseudoHuber",
     "ScreenResult",
     "Surv",
+    "certify",
+    "certify_root",
     "estimate_alpha",
     "fit",
     "leverage_weights",

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
+from ..inference.multipliers import draw_seed
 
-from ..errors import InputError
+__all__ = ["callers_variables", "draw_seed"]
 
 
 def callers_variables() -> Mapping[str, Any]:
@@ -17,13 +17,3 @@ def callers_variables() -> Mapping[str, Any]:
     while frame.f_back and Path(frame.f_code.co_filename).parent == Path(__file__).parent:
         frame = frame.f_back
     return ChainMap(dict(frame.f_locals), frame.f_globals)
-
-
-def draw_seed(rng: Any) -> int:
-    """One integer, from which any worker can make any of the multipliers."""
-    try:
-        return int(np.random.default_rng(rng).integers(2**63))
-    except (TypeError, ValueError) as error:
-        raise InputError(
-            f"rng must be a non-negative integer, a NumPy Generator or None, not {rng!r}."
-        ) from error

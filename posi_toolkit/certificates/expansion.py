@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Booleans, Floats
+from ..arrays import Booleans, Floats, Integers
 from ..losses import NonlinearLeastSquares
 from .curvature import LinkChange, local_rate
 from .radii import FARTHEST, LIMIT, ROUNDING, contraction_radius, convex_radius
@@ -30,7 +30,7 @@ def apply(matrices: Floats, vectors: Floats) -> Floats:
 
 def largest_eigenvalue(matrices: Floats) -> Floats:
     """Of each symmetric matrix; infinite for one that is not finite."""
-    finite = np.isfinite(matrices).all(axis=(-2, -1))
+    finite = np.asarray(np.isfinite(matrices).all(axis=(-2, -1)))
     found = np.linalg.eigvalsh(np.where(finite[..., None, None], matrices, 0.0))[..., -1]
     return np.where(finite, found, np.inf)
 
@@ -90,7 +90,7 @@ class Expansion:
         self.signs = np.sign(sizes)
         self.whitener = (axes / np.sqrt(np.abs(sizes))[:, None]).mT * (free / scale)[:, None]
 
-        self._eta_size = self._predictor_sizes(point)
+        self._eta_size = self.predictor_sizes(point)
         unsure = self.rate_of_rows(ROUNDING * self._eta_size) if self.family.convex else 0.0
         from_predictors = np.where(stack.weights > 0, unsure * self._eta_size, 0.0).max(axis=1)
         self.slack = ROUNDING * (len(identity) * at.cancellation / smallest + from_predictors)
@@ -106,6 +106,8 @@ class Expansion:
     def gradient_noise(self, at: Derivatives, eta_size: Floats) -> Floats:
         """A bound on the length of a gradient's rounding error."""
         terms = np.abs(at.slope) + self._gross_curve(at) * eta_size
+        if isinstance(self.family, NonlinearLeastSquares):  # the residual cancels
+            terms += self.stack.weights * np.abs(self.stack.y * self.family.link(at.eta)[1])
         error = length_of(apply(np.abs(self.whitener), apply(self._sizes, terms)))
         return ROUNDING * at.cancellation * error
 
@@ -144,7 +146,7 @@ class Expansion:
         if not isinstance(self.family, NonlinearLeastSquares):
             return np.full(len(radius), np.inf)
         moved = self.reach * radius[:, None] + ROUNDING * self._eta_size
-        change = np.where(self.stack.weights > 0, self.stack.weights * self._link.of_curvature(moved), 0.0)
+        change = np.where(self.stack.weights > 0, self.stack.weights * self.link.of_curvature(moved), 0.0)
         return largest_eigenvalue((self.rows * change[:, None]) @ self.rows.mT)
 
     @cached_property
@@ -170,7 +172,7 @@ class Expansion:
             drift = np.where(present, np.abs(moves) * self.rate_of_rows(np.abs(moves)), 0.0).max(axis=1)
         drift = drift + self.slack
         correction, length = self.newton(there.gradient)
-        longest = length + self.gradient_noise(there, self._predictor_sizes(end))
+        longest = length + self.gradient_noise(there, self.predictor_sizes(end))
         radius, condition = convex_radius(longest, self._rate(longest, drift, np.abs(moves)), drift)
         return self._enclose(end + correction, radius - length, condition)
 
@@ -206,7 +208,7 @@ class Expansion:
             np.where(self.usable, condition, np.inf),
         )
 
-    def _predictor_sizes(self, point: Floats) -> Floats:
+    def predictor_sizes(self, point: Floats) -> Floats:
         """What each predictor's rounding error is relative to."""
         sizes = (np.abs(point)[:, None] @ self._sizes)[:, 0] + np.abs(self.stack.offset)
         # A log or logit link turns a relative error in the mean into an absolute one in the predictor.
@@ -220,14 +222,15 @@ class Expansion:
         return np.where(self.stack.weights > 0, squared + np.abs(at.curve - squared), 0.0)
 
     @cached_property
-    def _link(self) -> LinkChange:
+    def link(self) -> LinkChange:
+        """For nonlinear least squares, how far the link can move from each row's predictor."""
         assert isinstance(self.family, NonlinearLeastSquares)
         return LinkChange(self.family, self.at.eta, self.stack.y)
 
     @cached_property
-    def _strata(self) -> Floats:
+    def _strata(self) -> Integers:
         strata = self.stack.sample.strata
         return np.r_[0, len(self.stack.sample) if strata is None else np.cumsum(np.bincount(strata))]
 
     def _by_stratum(self, reduction: np.ufunc, values: Floats) -> Floats:
-        return reduction.reduceat(values, self._strata[:-1].astype(np.intp), axis=-1)
+        return reduction.reduceat(values, self._strata[:-1], axis=-1)

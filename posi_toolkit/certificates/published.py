@@ -1,9 +1,17 @@
 """The paper's own conditions, for comparison. With two or more coefficients they guarantee nothing."""
 
+from dataclasses import replace
+from typing import NamedTuple
+
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from ..arrays import Floats
-from ..losses import Binomial, Cox, Family, NegativeBinomial
+from ..execution import blocks
+from ..losses import Binomial, Cox, Family, NegativeBinomial, NonlinearLeastSquares
+from .chart import Chart
+from .expansion import Expansion, length_of, operator_norm
+from .stack import STACK_SIZE
 
 
 def published_c(family: Family, shift: Floats) -> Floats:
@@ -20,3 +28,76 @@ def published_c(family: Family, shift: Floats) -> Floats:
 def published_limit(family: Family) -> float:
     """The most that C may be. Theorem 4.1 asks for mu delta <= 1/16."""
     return float(np.exp(1 / 8)) if isinstance(family, Cox) else 4 / 3
+
+
+class Published(NamedTuple):
+    """The paper's own quantities at a target. With two or more coefficients they guarantee nothing.
+
+    Attributes
+    ----------
+    delta
+        1.5 times the Newton step's Euclidean length.
+    c
+        The largest C; for Cox, exp(2 mu delta). NaN where the result has no C.
+    holds
+        Whether the printed hypothesis is met.
+    remainder
+        The printed bound on the Euclidean length of the linear representation's error.
+    """
+
+    delta: float
+    c: float
+    holds: bool
+    remainder: float
+
+
+def published_at(chart: Chart, near: Expansion) -> Published:
+    """Corollary 3.1, Theorem 4.1 or Corollary 5.1, whichever suits the model.
+
+    Corollary 6.1 leaves its multipliers and constant open, so constraints get Corollary 3.1 along them.
+    """
+    whole, family = chart.whole, near.family
+    delta = 1.5 * float(length_of(chart.basis @ near.step[0]))
+    if not near.usable[0]:
+        return Published(np.nan, np.nan, False, np.nan)
+    lengths = length_of(whole.columns.T) * (whole.sample.weights > 0)
+    if chart.constrained and (isinstance(family, Cox) or not family.convex):
+        return Published(delta, np.nan, False, np.nan)
+    if isinstance(family, NonlinearLeastSquares):
+        sizes, powers = _link_moduli(chart, near, lengths)
+        terms = sizes * delta**powers
+        return Published(delta, np.nan, bool(terms.max() <= 1 / 12), float(terms.sum() * delta))
+    longest = _cox_mu(chart, near.point[0]) if isinstance(family, Cox) else lengths.max()
+    c = float(published_c(family, np.array(delta * longest)))
+    remainder = 8 * np.exp(0.25) * delta**2 * longest if isinstance(family, Cox) else (c - 1) * delta
+    return Published(delta, c, c <= published_limit(family), float(remainder))
+
+
+def _link_moduli(chart: Chart, near: Expansion, lengths: Floats) -> tuple[Floats, Floats]:
+    """Corollary 5.1's four constants L, and the powers of the radius that they multiply."""
+    link, columns = near.link, chart.whole.columns
+    alpha = link.exponent
+    c0, c1, c2 = (
+        constant * lengths**power for constant, power in zip(link.constants, (1, 1, alpha), strict=True)
+    )
+    terms = np.array([c2 * link.residual[0], 2 * c1 * link.slope[0] + c0 * link.bend[0], c0 * c2, c1**2])
+    root = chart.basis @ near.whitener[0].T
+    inverse = (root * near.signs[0]) @ root.T
+    forms = (columns * (terms * chart.whole.sample.weights)[:, None]) @ columns.T
+    return operator_norm(inverse @ forms), np.array([alpha, 1, 1 + alpha, 2])
+
+
+def _cox_mu(chart: Chart, point: Floats) -> float:
+    """The greatest distance between a row and a risk set's mean, in the caller's units."""
+    objective = chart.objective
+    fits = replace(objective.fitter, start=point, max_iterations=0).run(objective.whole)
+    sets, loaded = fits.workspace.sets, fits.workspace.columns
+    assert sets is not None
+    scale = 1 / chart.back.diagonal()
+    means = (sets.means[:, sets.mass > 0].T * loaded.scale + loaded.centre) * scale
+    rows = objective.columns.T[objective.sample.weights > 0] * scale
+    # By the triangle inequality, only rows that are nearly the longest can be the farthest.
+    sizes = length_of(rows)
+    rows = rows[sizes >= sizes.max() - 2 * length_of(means).max()]
+    parts = blocks(len(means), STACK_SIZE / len(rows))
+    return max(float(cdist(means[part.start : part.stop], rows).max()) for part in parts)

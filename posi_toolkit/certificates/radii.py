@@ -11,7 +11,7 @@ LIMIT = 0.99
 # No radius that `convex_radius` accepts is more than this many steps.
 FARTHEST = 4.66
 # The relative error allowed for a sum, a loss's derivative or a small factorisation.
-ROUNDING = 1e-14
+ROUNDING = 1e-13
 
 _ROUNDS = 40
 

@@ -86,7 +86,10 @@ class Stack:
             np.where(self.weights > 0, self.weights * part, 0.0) for part in family.derivatives(eta, self.y)
         )
         gradient = (self.columns @ slope[:, :, None])[:, :, 0]
-        return Derivatives(gradient, (self.columns * curve[:, None]) @ self.columns.mT, eta, slope, curve)
+        hessian = (self.columns * curve[:, None]) @ self.columns.mT
+        # Probit's derivatives come from a series that is good to about 13 digits, not 16.
+        series = family.convex and family.curvature is None
+        return Derivatives(gradient, hessian, eta, slope, curve, 100.0 if series else 1.0)
 
     def holding_aliases(self, problems: Booleans) -> Self:
         """The same, with the columns held that earlier ones reproduce exactly in the marked problems."""

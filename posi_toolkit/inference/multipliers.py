@@ -7,9 +7,20 @@ import numpy as np
 from scipy.special import ndtri
 
 from ..arrays import Floats
+from ..errors import InputError
 from ..kernels.gather import look_up
 
 _HELD_CELLS = 2**25
+
+
+def draw_seed(rng: Any) -> int:
+    """One integer, from which any worker can make any of the multipliers."""
+    try:
+        return int(np.random.default_rng(rng).integers(2**63))
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"rng must be a non-negative integer, a NumPy Generator or None, not {rng!r}."
+        ) from error
 
 
 @cache

@@ -101,7 +101,7 @@ class Condition(Displayed):
                 "published_holds": ~(found.published_c > published_limit(self._family)),
                 "published_c": found.published_c,
                 "radius": found.radius,
-                "row": np.where(found.row < 0, None, sample.index.take(found.row).to_numpy(object)),  # type: ignore[call-overload]
+                "row": np.where(found.row < 0, None, sample.index.take(found.row).to_numpy(object)),
                 "status": CHECK_STATUSES[found.status],
             }
             labels = _labels(check, part)

@@ -16,13 +16,14 @@ from ..errors import InputError
 from ..inference.joint import Joint
 from ..inference.variance import Estimates, check_variance
 from ..kernels import state
+from .certified import Certified
 from .prediction import check_scale, new_rows
 from .report import Displayed, Report, describe_sample, explain
 from .tables import caution, name_index, pointwise_columns
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class FitResult(Displayed):
+class FitResult(Displayed, Certified):
     """One model, with sandwich inference. Its intervals assume that the data did not choose it.
 
     Attributes

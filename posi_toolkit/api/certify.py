@@ -1,0 +1,159 @@
+"""`certify` and `certify_root`: certificates that need no fit."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Floats
+from ..certificates.equations import Equation
+from ..certificates.single import read_matrix
+from ..certificates.targets import read_target
+from ..data import build_design
+from ..engine import Fitter, Objective
+from ..engine.constraints import restrict, unrestricted
+from ..errors import InputError
+from ..losses import Family, as_family
+from ..results.certificate import Certificate
+from ..results.certified import certificate_of
+from ..results.tables import name_index
+from .arguments import callers_variables
+
+
+def certify(
+    X: Any,
+    y: Any = None,
+    *,
+    target: Any,
+    hessian: Any = None,
+    data: Any = None,
+    family: str | Family = "gaussian",
+    intercept: bool = True,
+    constraints: Any = None,
+    **per_row: Any,
+) -> Certificate:
+    """Prove from the data and a target that a model's estimate exists, and bound it, without fitting.
+
+    Parameters
+    ----------
+    target, hessian
+        As in `FitResult.certify`.
+    X, y, data, family, intercept, constraints
+        As in `fit`.
+    **per_row
+        `weights`, `offset`, `trials`, `strata`, `cluster` and `serial`, as in `fit`.
+
+    Returns
+    -------
+    Certificate
+
+    Examples
+    --------
+    >>> import posi_toolkit as pt
+    >>> found = pt.certify([[100.0], [-100.0]], [11, 9], family="poisson", target=[2.3026, 0.0])
+    >>> found.to_frame()[["lower", "upper"]].round(3).loc["Intercept"].tolist()
+    [2.298, 2.308]
+    """
+    if unknown := set(per_row) - {"weights", "offset", "trials", "strata", "cluster", "serial"}:
+        raise TypeError(f"certify() got an unexpected keyword argument {min(unknown)!r}")
+    design = build_design(
+        X, y, data, family=as_family(family), intercept=intercept, context=callers_variables(), **per_row
+    )
+    objective = Objective.of(Fitter.of(design), range(len(design.names)))
+    if constraints is None:
+        restriction = unrestricted(objective, None)
+    else:
+        restriction = restrict(objective, design.names, constraints, read_target(target, design.names))
+    return certificate_of(objective, restriction, name_index(design.names), target, hessian)
+
+
+def certify_root(
+    equation: Callable[[Floats], Any],
+    jacobian: Any,
+    target: Any,
+    *,
+    holder: float,
+    exponent: float = 1.0,
+    epsilon: float = 0.0,
+    radius: float = np.inf,
+    norm: Any = None,
+    gradient: bool = False,
+) -> Certificate:
+    """Prove that your own estimating equation has a root near a target: Theorems 2.1 and 2.2.
+
+    With A the Jacobian at the target, you vouch that for every v no longer than `radius`,
+    ``||A^-1 (A - jacobian(target + v))|| <= epsilon + holder * ||v|| ** exponent``.
+    The bound is tried at a few points, and the certificate declines if it fails there.
+
+    Parameters
+    ----------
+    equation : callable
+        Takes an array of coefficients, and returns as many values.
+    jacobian : callable or matrix
+        Its Jacobian, or any fixed invertible matrix to serve as A.
+    target : array or mapping
+    holder, exponent, epsilon, radius : float
+        The bound. If the Jacobian has Lipschitz constant L, then ``holder = L * ||A^-1||`` will do.
+    norm : matrix or array, optional
+        A positive definite M, or its diagonal, for the norm ``sqrt(v' M v)``. Euclidean by default.
+    gradient : bool
+        The equation is a loss's gradient: report whether the root is a minimum, a maximum or a saddle.
+
+    Returns
+    -------
+    Certificate
+
+    Examples
+    --------
+    >>> import posi_toolkit as pt
+    >>> found = pt.certify_root(lambda t: t**2 - 2, lambda t: 2 * t, [1.4], holder=1 / 1.4)
+    >>> found.to_frame()[["lower", "upper"]].round(5).to_numpy().tolist()
+    [[1.41421, 1.41436]]
+    """
+    named = isinstance(target, Mapping | pd.Series)
+    names = list(target.keys()) if named else [f"x{j}" for j in range(max(np.size(target), 1))]
+    values, size = read_target(target, names), len(names)
+    ranges = {"holder": (holder, np.finfo(float).max), "exponent": (exponent, 1), "epsilon": (epsilon, 1)}
+    for name, (value, most) in (ranges | {"radius": (radius, np.inf)}).items():
+        if not isinstance(value, int | float | np.number) or not 0 <= value <= most:
+            raise InputError(
+                f"{name} must be a number from 0 to {1 if most == 1 else 'infinity'}, not {value!r}."
+            )
+    if not (exponent and callable(equation)):
+        raise InputError(
+            "equation must be a function, and exponent above 0. For a constant bound, use epsilon=."
+        )
+
+    def shaped(function: Callable[[Floats], Any], name: str, *shape: int) -> Callable[[Floats], Floats]:
+        def call(point: Floats) -> Floats:
+            found = np.array(function(point.copy()), float, ndmin=len(shape))
+            if found.shape != shape:
+                raise InputError(f"{name} must return an array of shape {shape}, not {found.shape}.")
+            return found
+
+        return call
+
+    varying = shaped(jacobian, "jacobian", size, size) if callable(jacobian) else None
+    matrix = read_matrix(varying(values) if varying else jacobian, size, "jacobian")
+    if gradient and not _symmetric(matrix):
+        raise InputError("gradient=True needs a symmetric Jacobian, as a Hessian is. This one is not.")
+    bound = float(epsilon), float(holder), float(exponent), float(radius)
+    problem = Equation(shaped(equation, "equation", size), varying, matrix, *bound, _norm_factor(norm, size))
+    return Certificate(name_index(names), values, problem.certify(values, gradient))
+
+
+def _symmetric(matrix: Floats) -> bool:
+    return bool(np.abs(matrix - matrix.T).max() <= 1e-10 * np.abs(matrix).max())
+
+
+def _norm_factor(norm: Any, size: int) -> Floats:
+    if norm is None:
+        return np.eye(size)
+    matrix = read_matrix(np.diag(norm) if np.ndim(norm) == 1 else norm, size, "norm")
+    try:
+        if _symmetric(matrix):
+            return np.linalg.cholesky(matrix).T
+    except np.linalg.LinAlgError:
+        pass
+    raise InputError("norm must be a symmetric, positive definite matrix, or positive weights.")

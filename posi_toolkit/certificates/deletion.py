@@ -1,0 +1,224 @@
+"""The estimate without some rows, from the full fit: approximated with a bound, or else refitted."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Booleans, Floats, Integers
+from ..execution import Runner, blocks
+from ..inference.joint import Joint
+from ..kernels import state
+from .chart import Chart
+from .cox_deletion import cox_effects
+from .curvature import missing_bound
+from .expansion import SINGULAR, Enclosure, Expansion, apply, length_of, operator_norm
+from .radii import FARTHEST, convex_radius
+from .sets import Partition, RowSets
+from .single import dispersion
+from .stack import STACK_SIZE, Stack
+
+
+class Deleted(NamedTuple):
+    """The estimates without each set. Every field's first axis runs over the sets.
+
+    Attributes
+    ----------
+    centre
+        In the chart's coordinates.
+    margins
+        Error bounds on the caller's coefficients.
+    ball
+        An error bound in the norm of the full fit's Hessian. It covers every contrast.
+    status
+        Each coefficient's status code, where a refit finds no estimate for it.
+    """
+
+    centre: Floats
+    margins: Floats
+    ball: Floats
+    refitted: Booleans
+    status: Integers
+
+
+@dataclass(frozen=True, eq=False)
+class Deleter:
+    """A fitted model, ready to lose rows.
+
+    Attributes
+    ----------
+    fit
+        The estimate, in the chart's coordinates. Its remaining gradient is accounted for.
+    """
+
+    chart: Chart
+    fit: Floats
+
+    @cached_property
+    def full(self) -> Expansion:
+        """The expansion at the fit."""
+        with np.errstate(all="ignore"):
+            return Expansion(Stack.of(self.chart.objective), self.fit[None])
+
+    @cached_property
+    def caller_rows(self) -> Partition:
+        """The caller's rows, in the caller's order. With trials, each is two of the sample's."""
+        return Partition(np.unique(self.chart.objective.sample.rows, return_inverse=True)[1])
+
+    def by_row(self) -> tuple[Floats, Floats, Floats]:
+        """For each of the caller's rows: the whitened covariates, and the weighted l' and l''."""
+        codes, at = self.caller_rows.codes, self.full.at
+        rows = self.full.rows[0].T[np.unique(codes, return_index=True)[1]]
+        slope, curve = (np.bincount(codes, own[0]).astype(float) for own in (at.slope, at.curve))
+        return rows, slope, curve
+
+    @np.errstate(all="ignore")
+    def delete(self, sets: RowSets, tolerance: float, runner: Runner) -> Deleted:
+        """Approximate every set, working harder where the bound exceeds `tolerance` standard errors."""
+        n, k = len(self.chart.objective.sample), len(self.fit)
+        limit, family = tolerance * np.sqrt(dispersion(self.full)), self.full.family
+        found = _approximate(
+            np.zeros((len(sets), k)), np.zeros((len(sets), len(self.chart.back))), np.full(len(sets), np.inf)
+        )
+        stages = [(Deleter.refit, n * k)]
+        if tolerance and not missing_bound(family):
+            stages.insert(0, (Deleter.two_steps, n * k))
+            by_formula = family.convex and sets is self.caller_rows
+            if by_formula:
+                found = self._each_cox_row() if self.full.stack.cox else self._each_row()
+            if self.full.stack.cox or (family.convex and not by_formula):
+                stages.insert(0, (Deleter.one_step, k * k + (n if self.full.stack.cox else 100)))
+        for stage, size in stages:
+            numbers = np.flatnonzero(~((found.ball <= limit) & np.isfinite(found.ball)))
+            parts = blocks(len(numbers), STACK_SIZE / size)
+            for part, better in zip(
+                parts, runner.map(partial(_run, stage, self, sets, numbers), parts, "sets"), strict=True
+            ):
+                for field, values in zip(found, better, strict=True):
+                    field[numbers[part.start : part.stop]] = values
+        return found
+
+    def remainder(
+        self, length: Floats, noise: Floats, share: Floats, cancellation: Floats | float = 1.0
+    ) -> tuple[Floats, Floats]:
+        """The Newton step's error and its condition, where the Hessian keeps `share` of itself or more."""
+        full = self.full
+        slack, root = full.slack * cancellation / share, np.sqrt(share)
+        longest = length + noise / root
+        if full.family.curvature is None:
+            # One radius serves all sets, so that the rows' local rates are found once. None needs more.
+            needed = FARTHEST * np.exp(slack) * longest / root
+            radii = np.fmin(2.0 ** np.ceil(np.log2(needed)), np.inf)
+            distinct, which = np.unique(radii, return_inverse=True)
+            rate = np.array([full.rates(np.array([radius])).max() for radius in distinct])[which]
+        else:
+            rate = full.rates(longest).max()
+        radius, condition = convex_radius(longest, rate / root, slack)
+        sound = full.usable & (share > SINGULAR) & (slack < 0.01) & np.isfinite(radius)
+        return np.where(sound, radius - length, np.inf), condition
+
+    def _each_row(self) -> Deleted:
+        """Sherman and Morrison's formula, for all rows in O(n k^2)."""
+        full, chart = self.full, self.chart
+        (rows, slope, curve), whitener = self.by_row(), full.whitener[0]
+        share = 1 - curve * length_of(rows) ** 2
+        gradient = whitener @ full.at.gradient[0] - slope[:, None] * rows
+        along = np.einsum("ij,ij->i", rows, gradient)
+        step = -gradient - rows * (curve * along / share)[:, None]
+        length = np.sqrt(length_of(gradient) ** 2 + curve * along**2 / share)
+        error = self.remainder(length, 2 * full.noise, share)[0]
+        contrasts, centre = chart.basis @ whitener.T, self.fit + step @ whitener
+        spread = length_of(contrasts) ** 2 + (rows @ contrasts.T) ** 2 * (curve / share)[:, None]
+        margins = error[:, None] * np.sqrt(spread) + chart.rounding(centre)
+        return _approximate(centre, margins, error / np.sqrt(share))
+
+    def _each_cox_row(self) -> Deleted:
+        """A step by each row's score residual, with the changes to the risk sets bounded: O(n k^2) too."""
+        full, whitener = self.full, self.full.whitener[0]
+        order = np.argsort(self.caller_rows.codes)
+        scores, unexplained, change = (own[order] for own in cox_effects(self.chart.objective, full, 1))
+        step, share = scores - whitener @ full.at.gradient[0], 1 - change
+        error = self.remainder((length_of(step) + unexplained) / np.sqrt(share), 2 * full.noise, share)[0]
+        ball = (change * length_of(step) + unexplained) / share + error / np.sqrt(share)
+        centre = self.fit + step @ whitener
+        margins = ball[:, None] * length_of(self.chart.basis @ whitener.T) + self.chart.rounding(centre)
+        return _approximate(centre, margins, np.where(np.isfinite(error), ball, np.inf))
+
+    def one_step(self, sets: RowSets, numbers: Integers) -> Deleted:
+        """A Newton step from the fit, bounded through the full sample's curvature: no pass over the rows."""
+        full, k = self.full, len(self.fit)
+        whitener, noise = full.whitener[0], 2 * full.noise
+        cancellation: Floats | float = 1.0
+        if full.stack.cox:
+            at = full.stack.without(sets.masks(numbers)).derivatives(np.tile(self.fit, (len(numbers), 1)))
+            gradient, hessian = at.gradient @ whitener.T, whitener @ at.hessian @ whitener.T
+            noise = noise + full.gradient_noise(at, full.predictor_sizes(full.point))
+            cancellation = np.maximum(at.cancellation / full.at.cancellation, 1.0)
+        else:
+            gradient = np.tile(whitener @ full.at.gradient[0], (len(numbers), 1))
+            hessian = np.tile(np.eye(k), (len(numbers), 1, 1))
+            for m, members in enumerate(map(sets.members, numbers)):
+                rows = full.rows[0][:, members]
+                gradient[m] -= rows @ full.at.slope[0, members]
+                hessian[m] -= (rows * full.at.curve[0, members]) @ rows.T
+        finite = np.isfinite(hessian).all(axis=(1, 2))
+        sizes, axes = np.linalg.eigh(np.where(finite[:, None, None], hessian, 0.0))
+        axes = axes / np.sqrt(sizes)[:, None]
+        whitened = apply(axes.mT, gradient)
+        share = np.minimum(sizes[:, 0], 1.0)
+        error, condition = self.remainder(length_of(whitened), noise, share, cancellation)
+        found = Enclosure(self.fit - apply(axes, whitened) @ whitener, whitener.T @ axes, error, condition)
+        return _approximate(found.centre, self.chart.margins(found), error / np.sqrt(share))
+
+    def two_steps(self, sets: RowSets, numbers: Integers) -> Deleted:
+        """Two Newton steps on the remaining rows."""
+        near = Expansion(self.full.stack.without(sets.masks(numbers)), np.tile(self.fit, (len(numbers), 1)))
+        options = [self._bounded(own) for own in near.two_steps()[0]]
+        best = np.argmin([own.ball for own in options], axis=0)
+        return Deleted(*(np.array(field)[best, np.arange(len(best))] for field in zip(*options, strict=True)))
+
+    def refit(self, sets: RowSets, numbers: Integers) -> Deleted:
+        """Fit without each set, and bound what the solver left."""
+        masks = sets.masks(numbers)
+        objective, basis = self.chart.objective, self.chart.basis
+        sample, fits = replace(objective.sample, clusters=None), []
+        for mask in masks:
+            fitter = replace(
+                objective.fitter, sample=sample.with_weights(sample.weights * ~mask), start=self.fit
+            )
+            fits.append(Joint.of(fitter, range(len(self.fit)), basis))
+        tables, points = np.array([own.table for own in fits]), np.array([own.representative for own in fits])
+        status = np.where(
+            np.isnan(tables[:, :, state.ESTIMATE]), tables[:, :, state.STATUS], state.OK
+        ).astype(int)
+        aliased = np.logical_or.reduce(np.isin(status, [state.COLLINEAR, state.CONSTANT]), axis=1)
+        stack = self.full.stack.without(masks).holding_aliases(aliased)
+        enclosure = Expansion(stack, np.nan_to_num(points)).enclosure
+        lost = (status != state.OK).any(axis=1)
+        sound = enclosure.holds & (aliased | ~lost) & np.isfinite(points).all(axis=1)
+        found = self._bounded(enclosure._replace(radius=np.where(sound, enclosure.radius, np.inf)))
+        return Deleted(
+            np.where(sound[:, None], found.centre, points),
+            np.where(status == state.OK, found.margins, np.inf),
+            np.where(lost, np.inf, found.ball),
+            np.ones(len(masks), bool),
+            status,
+        )
+
+    def _bounded(self, enclosure: Enclosure) -> Deleted:
+        stretch = operator_norm(self.full.root @ enclosure.axes) * (1 + self.full.slack)
+        return _approximate(enclosure.centre, self.chart.margins(enclosure), enclosure.radius * stretch)
+
+
+@np.errstate(all="ignore")
+def _run(
+    stage: Callable[..., Deleted], deleter: Deleter, sets: RowSets, numbers: Integers, part: range
+) -> Deleted:
+    return stage(deleter, sets, numbers[part.start : part.stop])
+
+
+def _approximate(centre: Floats, margins: Floats, ball: Floats) -> Deleted:
+    ball = np.where(np.isnan(ball), np.inf, ball)
+    return Deleted(centre, margins, ball, np.zeros(len(ball), bool), np.zeros(margins.shape, np.int8))
