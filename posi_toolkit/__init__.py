@@ -27,9 +27,11 @@ from .losses import (
 )
 from .results.certificate import Certificate
 from .results.condition import Condition
+from .results.curve import Curve
 from .results.deletions import Deletions
 from .results.fit import FitResult
 from .results.posi import PosiResult
+from .results.region import Region
 from .results.screen import ScreenResult
 
 __version__ = "0.1.0"
@@ -39,6 +41,7 @@ __all__ = [
     "Certificate",
     "Condition",
     "Cox",
+    "Curve",
     "Deletions",
     "FitResult",
     "Gamma",
@@ -52,6 +55,7 @@ __all__ = [
     "PosiWarning",
     "Probit",
     "PseudoHuber",
+    "Region",
     "ScreenResult",
     "Surv",
     "certify",

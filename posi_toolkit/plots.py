@@ -224,15 +224,21 @@ def _axes(ax: Any, height: float) -> Any:
 
 def _finish(ax: Any) -> Any:
     """Make room above the data for the legend, so that it hides nothing."""
-    share = min(0.33 / ax.bbox.height * ax.figure.dpi, 0.3)
+    share = min(0.38 / ax.bbox.height * ax.figure.dpi, 0.3)
     scale = ax.yaxis.get_transform()
     bottom, top = scale.transform(ax.get_ylim())
     ax.set_ylim(*scale.inverted().transform([bottom, bottom + (top - bottom) / (1 - share)]))
     for line in ax.lines:
         if line.get_transform() is ax.get_xaxis_transform(which="grid"):
             line.set_ydata([0, 1 - share])
-    style = {"frameon": False, "fontsize": "small", "columnspacing": 1.4, "handlelength": 1.6}
-    ax.legend(loc="upper left", ncols=4, borderaxespad=0.2, **style)
+    style = {
+        "edgecolor": "0.85",
+        "fancybox": False,
+        "fontsize": "small",
+        "columnspacing": 1.4,
+        "handlelength": 1.6,
+    }
+    ax.legend(loc="upper left", ncols=4, borderaxespad=0.3, **style)
     return ax
 
 

@@ -141,6 +141,13 @@ def test_a_separated_model_is_passed_over_aloud(search, criterion):
         assert result.select(criterion, search) == ("a", "b")
 
 
+@pytest.mark.parametrize("criterion", ["bic", "cv"])
+def test_a_backward_search_sheds_the_terms_at_fault_first(criterion):
+    data = DATA.assign(high=DATA.ill * (DATA.e > 1), low=DATA.ill * (DATA.e < -1))
+    with warnings.catch_warnings(action="ignore", category=pt.PosiWarning):
+        assert run("binomial", "a + b + high + low", data).select(criterion, "backward") == ("a", "b")
+
+
 def test_copies_and_perfect_fits_give_the_smallest_model():
     data = DATA.assign(y=2 * DATA.a - DATA.b, copy=3 * DATA.a)
     with pytest.warns(pt.PosiWarning):

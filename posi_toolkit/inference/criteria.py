@@ -25,10 +25,21 @@ CRITERIA = ("aic", "bic", "cv")
 
 
 class Scores(NamedTuple):
-    """One entry a model. One that is not `estimable` has the score of its limit, or NaN."""
+    """One entry a model.
+
+    Attributes
+    ----------
+    value
+        For a model that lacks an estimate, the score of its limit, or NaN.
+    lacking
+        How many coefficients have no estimate, over the whole sample and the folds.
+    loss
+        On the whole sample.
+    """
 
     value: Floats
-    estimable: Booleans
+    lacking: Integers
+    loss: Floats
 
 
 class _Fitted(NamedTuple):
@@ -92,14 +103,14 @@ class _Fold:
         cox = not isinstance(sample.family, SingleIndex)
         return cls(_on_rows(fitter, ~held), fitter if cox else _on_rows(fitter, held))
 
-    def loss(self, block: Block) -> Floats:
-        """NaN for a model that the training rows cannot estimate."""
+    def loss(self, block: Block) -> tuple[Floats, Integers]:
+        """Each model's held-out loss, or NaN, and how many coefficients the training rows cannot estimate."""
         fitted, sample = _fit(self.training, block), self.judge.sample
         used, places = np.unique(fitted.columns, return_inverse=True)
         coefs = np.zeros((len(block.sizes), len(used)))
         coefs[fitted.models, places] = fitted.estimate
-        known = ~np.isnan(coefs).any(axis=1)
-        coefs[~known] = 0.0
+        lacking = np.isnan(coefs).sum(axis=1)
+        coefs[lacking > 0] = 0.0
         if isinstance(sample.family, SingleIndex):
             rows = sample.weights > 0
             eta = coefs @ self.judge.columns[np.ix_(used, rows)] + sample.offset[rows]
@@ -108,7 +119,7 @@ class _Fold:
             # Cox's loss is no sum over rows, so the held rows' part is what they add to it.
             used, coefs = (used, coefs) if len(used) else (np.zeros(1, int), np.zeros((len(coefs), 1)))
             loss = Objective(sample, self.judge.columns[used]).values(coefs) - fitted.loss
-        return np.where(known, loss, np.nan)
+        return np.where(lacking, np.nan, loss), lacking
 
 
 def _refit_forced(fitter: Fitter, basis: Floats, held: Booleans) -> Fitter:
@@ -163,7 +174,7 @@ class Criterion:
             if name == "cv"
             else []
         )
-        if any(np.isnan(fold.loss(base)[0]) for fold in folds):
+        if any(fold.loss(base)[1][0] for fold in folds):
             raise InputError(
                 "Cross-validation cannot predict every fold: without one of them, the terms or strata that "
                 "are in every model have no estimate. Use criterion='aic' or 'bic'."
@@ -174,15 +185,17 @@ class Criterion:
 
     def __call__(self, block: Block) -> Scores:
         fitted = _fit(self.fitter, block)
-        lacking = np.isnan(fitted.estimate) & ~self.excused[fitted.columns]
-        estimable = np.bincount(fitted.models[lacking], minlength=len(block.sizes)) == 0
+        undefined = np.isnan(fitted.estimate) & ~self.excused[fitted.columns]
+        lacking = np.bincount(fitted.models[undefined], minlength=len(block.sizes))
         if self.folds:
-            value = np.sum([fold.loss(block) for fold in self.folds], axis=0)
+            losses, counts = zip(*(fold.loss(block) for fold in self.folds), strict=True)
+            value, lacking = np.sum(losses, axis=0), sum(counts, lacking)
             value = np.maximum(value, self.least_loss) if self.fitter.linear else value
         else:
             penalty = 2.0 if self.name == "aic" else np.log(self.observations)
             value = self._deviance(fitted.loss) + penalty * fitted.rank
-        return Scores(value, estimable & np.isfinite(value) & (fitted.rank < self.observations))
+        unfitted = ~np.isfinite(value) | (fitted.rank >= self.observations)
+        return Scores(value, np.maximum(lacking, unfitted), fitted.loss)
 
     def _deviance(self, loss: Floats) -> Floats:
         """Minus twice the log likelihood, up to a constant, with any dispersion estimated as in R."""

@@ -128,14 +128,18 @@ class Search:
         scores = self._scores(models)
         best, rival = _best(scores, np.array([len(model) for model in models]))
         self.passed_over.update(models[m] for m in rival)
-        return models[best], bool(scores.estimable[best])
+        return models[best], not scores.lacking[best]
 
 
 def _best(scores: Scores, sizes: Any) -> tuple[int, list[int]]:
-    """The best estimable model, with ties to the smallest, and at most one other that might beat it."""
-    eligible = scores.estimable if scores.estimable.any() else np.ones(len(sizes), bool)
-    values = np.where(eligible & np.isfinite(scores.value), scores.value, np.finfo(float).max / 2)
+    """The best estimable model, with ties to the smallest, and at most one other that might beat it.
+
+    If none is estimable, the one that is nearest to it: so a walk sheds the terms at fault first.
+    """
+    eligible = scores.lacking == scores.lacking.min()
+    values = scores.loss if scores.lacking.min() else scores.value
+    values = np.where(eligible & np.isfinite(values), values, np.finfo(float).max / 2)
     slack = _TIE * abs(values.min())
-    tied = np.flatnonzero(values <= values.min() + slack)
+    tied = np.flatnonzero(eligible & (values <= values.min() + slack))
     rivals = np.flatnonzero(~eligible & ~(scores.value >= values.min() - slack))
     return int(tied[sizes[tied].argmin()]), rivals[np.argsort(sizes[rivals], kind="stable")[:1]].tolist()

@@ -1,12 +1,31 @@
 """A specification curve: one coefficient in every model that holds it."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 
+from ..errors import InputError
+from ..inference.submodels import Submodels
 from .report import Displayed, Report, explain
+
+
+def covering_one(submodels: Submodels, coefficient: Any) -> Submodels:
+    """The same models, reporting one coefficient: the named one, or else the only one that is covered."""
+    collection = submodels.collection
+    columns = np.flatnonzero(collection.covered).tolist()
+    names = [submodels.design.names[column] for column in columns]
+    if coefficient is None and len(names) == 1:
+        coefficient = names[0]
+    places = {term.name: term.columns[0] for term in collection.terms if len(term.columns) == 1}
+    places |= dict(zip(names, columns, strict=True))
+    column = places.get(coefficient, -1) if isinstance(coefficient, Hashable) else -1
+    if column not in columns:
+        raise InputError(f"A curve follows one covered coefficient. Name one of {names[:30]}.")
+    only = np.arange(len(collection.covered)) == column
+    return replace(submodels, fitter=replace(submodels.fitter, covered=only))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -32,6 +51,17 @@ class Curve(Displayed):
     _choices: tuple[Hashable, ...]
     coefficient: Hashable
     level: float
+
+    @classmethod
+    def of(cls, submodels: Submodels, table: pd.DataFrame, level: float) -> Self:
+        """The curve of models that report one coefficient, from their table."""
+        collection, column = submodels.collection, int(submodels.fitter.covered.argmax())
+        name = submodels.design.names[column]
+        if table.empty:
+            raise InputError(f"No model in the collection holds {name!r}.")
+        others = {j for j, term in enumerate(collection.terms) if column not in term.columns}
+        table = table.drop(columns="coefficient").sort_values("estimate", kind="stable", ignore_index=True)
+        return cls(table, collection.label(others.difference(collection.forced)), name, level)
 
     @property
     def global_p_value(self) -> float:

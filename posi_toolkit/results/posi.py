@@ -19,7 +19,7 @@ from ..kernels import state
 from ..models import Collection, Model
 from .chosen import read_choice
 from .condition import HasCondition
-from .curve import Curve
+from .curve import Curve, covering_one
 from .region import Region, WaldSweeps
 from .report import Displayed, Report, describe_flags, describe_sample, explain
 from .tables import caution, name_index, simultaneous_columns
@@ -172,27 +172,8 @@ class PosiResult(Displayed, HasCondition):
         self, coefficient: Hashable = None, level: float | None = None, *, response: Hashable = None
     ) -> Curve:
         """The specification curve of a coefficient: by default, that of the `focus` term."""
-        submodels, collection = self._submodels(response), self.models
-        columns = np.flatnonzero(collection.covered)
-        names = [submodels.design.names[column] for column in columns]
-        if coefficient is None and len(names) == 1:
-            coefficient = names[0]
-        places = {term.name: term.columns[0] for term in collection.terms if len(term.columns) == 1}
-        places |= dict(zip(names, columns.tolist(), strict=True))
-        column = places.get(coefficient, -1) if isinstance(coefficient, Hashable) else -1
-        if column not in columns:
-            raise InputError(f"A curve follows one covered coefficient. Name one of {names[:30]}.")
-        only = replace(submodels.fitter, covered=np.arange(len(collection.covered)) == column)
-        table = self._every_model(replace(submodels, fitter=only), self._labels, self._level(level))
-        table = table.drop(columns="coefficient").sort_values("estimate", kind="stable", ignore_index=True)
-        if table.empty:
-            raise InputError(f"No model in the collection holds {coefficient!r}.")
-        free = [
-            j
-            for j, term in enumerate(collection.terms)
-            if j not in collection.forced and column not in term.columns
-        ]
-        return Curve(table, collection.label(free), submodels.design.names[column], self._level(level))
+        submodels, level = covering_one(self._submodels(response), coefficient), self._level(level)
+        return Curve.of(submodels, self._every_model(submodels, self._labels, level), level)
 
     def plot(
         self,

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,21 +18,12 @@ from ..inference.marginal import Marginals
 from ..inference.screening import SIDES, Screened, Screening
 from ..inference.stepdown import benjamini_hochberg, control_fdp
 from ..inference.variance import Estimates
-from ..kernels import state
 from .condition import HasCondition
+from .largest import Largest, largest
 from .report import Displayed, Report, describe_flags, describe_sample
 from .tables import name_counts, name_index
 
 _SHOWN = 10
-
-
-class Largest(NamedTuple):
-    """The largest of many parameters: its estimate, its interval, and the estimate's feature."""
-
-    estimate: float
-    lower: float
-    upper: float
-    feature: Any
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -155,14 +146,14 @@ class ScreenResult(Displayed, HasCondition):
         self._need_draws()
         found = self._screened.estimates
         return self._largest(
-            found, found.estimate, *found.interval(self._maxima.critical(self._level(level))), absolute
+            found, (found.estimate, *found.interval(self._maxima.critical(self._level(level)))), absolute
         )
 
     def max_correlation(self, level: float | None = None, *, absolute: bool = True) -> Largest:
         """An interval for the largest partial correlation with the response: the paper's (27)."""
         found, maxima = self._correlations
         lower, upper = found.interval(maxima.critical(self._level(level)))
-        return self._largest(found, np.tanh(found.estimate), np.tanh(lower), np.tanh(upper), absolute)
+        return self._largest(found, (np.tanh(found.estimate), np.tanh(lower), np.tanh(upper)), absolute)
 
     def summary(self, level: float | None = None) -> Report:
         """The screen and its global test, with the strongest features."""
@@ -297,26 +288,6 @@ class ScreenResult(Displayed, HasCondition):
 
         return rejections(k) if fdp is None else control_fdp(rejections, fdp)
 
-    def _largest(
-        self, found: Estimates, estimate: Floats, lower: Floats, upper: Floats, absolute: bool
-    ) -> Largest:
-        """Every parameter lies in its interval, so the largest lies between the largest ends."""
-        defined = ~np.isin(found.status, [state.CONSTANT, state.COLLINEAR]) & np.repeat(
-            self._screened.tests.n > 0, self._widths
-        )
-        if np.isnan(estimate[defined]).all():
-            return Largest(np.nan, 0.0 if absolute else -np.inf, np.inf, None)
-        if absolute:
-            estimate, lower, upper = (
-                np.abs(estimate),
-                np.maximum(np.maximum(lower, -upper), 0),
-                np.maximum(-lower, upper),
-            )
-        best = int(np.nanargmax(np.where(defined, estimate, np.nan)))
-        feature = np.repeat(np.arange(self.n_models), self._widths)[best]
-        name = self._screening.marginals.features.names[[feature]].tolist()[0]
-        return Largest(float(estimate[best]), float(lower[defined].max()), float(upper[defined].max()), name)
-
-    @property
-    def _widths(self) -> Integers:
-        return np.diff(self._screening.marginals.features.starts)
+    def _largest(self, found: Estimates, values: tuple[Floats, ...], absolute: bool) -> Largest:
+        features = self._screening.marginals.features
+        return largest(features, self._screened.tests.n > 0, found.status, values, absolute)
