@@ -17,7 +17,7 @@ people["frequent"] = people.visits > 3
 # `condition` bounds how much the loss's curvature can change between each model's estimate and any
 # plausible target. It is sufficient, not necessary: a miss means only that there is no proof.
 
-formula = "frequent ~ chronic + gender + school + married"
+formula = "frequent ~ chronic + gender + school"
 result = pt.posi(f"{formula} + income", data=people, family="binomial", rng=0)
 print(result.condition)
 result.plot(kind="condition")
