@@ -62,9 +62,8 @@ def compare(name, rng, stretch, peak):
     own, peer = fastest(ours, theirs)
     coefficients = sum(size * math.comb(p, size) for size in range(largest + 1)) if largest else p
     share = "" if largest and linear else f"; {2 * coefficients * n * DRAWS / peak / own:.0%} of peak"
-    print(
-        f"{name}: {own:.3f} s, NumPy {peer:.3f} s, {peer / own:.1f}x; K {critical[0]:.2f} and {critical[1]:.2f}{share}"
-    )
+    agreement = "K {:.2f} and {:.2f}".format(*critical)
+    print(f"{name}: {own:.3f} s, NumPy {peer:.3f} s, {peer / own:.1f}x; {agreement}{share}")
 
 
 if __name__ == "__main__":

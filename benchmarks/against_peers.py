@@ -25,7 +25,8 @@ library(survival)
 x <- matrix(readBin("x.bin", "double", 500 * 10000), 500)
 y <- with(read.csv("y.csv"), Surv(time, event))
 control <- coxph.control()
-one <- function(j) coxph.fit(x[, j, drop = FALSE], y, NULL, NULL, NULL, control, NULL, "efron", NULL, FALSE)$coefficients
+one <- function(j)
+  coxph.fit(x[, j, drop = FALSE], y, NULL, NULL, NULL, control, NULL, "efron", NULL, FALSE)$coefficients
 seconds <- min(replicate(5, system.time(found <<- vapply(1:10000, one, 0))[["elapsed"]]))
 cat(format(c(seconds, found), digits = 12))
 """

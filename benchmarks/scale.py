@@ -85,7 +85,8 @@ def measure(name):
         threading.Thread(target=watch, daemon=True).start()
         [seconds] = fastest(partial(call, X, y, **options | ONE_THREAD), rounds=1)
         done.set()
-    line = f"{name}: {seconds:.2f} s, peak {max(samples):.0f} MB, {max(samples) - samples[0]:.0f} MB beyond the input"
+    peak = max(samples)
+    line = f"{name}: {seconds:.2f} s, peak {peak:.0f} MB, {peak - samples[0]:.0f} MB beyond the input"
     if name.endswith("terms"):
         line += f", {1e9 * seconds / (X.shape[1] * 2 ** (X.shape[1] - 1)):.0f} ns a coefficient"
     print(line, flush=True)
