@@ -11,7 +11,7 @@ import numpy as np
 
 from ..arrays import Booleans, Floats, Integers
 from ..losses import NonlinearLeastSquares
-from .curvature import LinkChange, local_rate
+from .curvature import LinkChange, local_rate, missing_bound
 from .radii import FARTHEST, LIMIT, ROUNDING, contraction_radius, convex_radius
 from .stack import Derivatives, Stack
 
@@ -91,7 +91,8 @@ class Expansion:
         self.whitener = (axes / np.sqrt(np.abs(sizes))[:, None]).mT * (free / scale)[:, None]
 
         self._eta_size = self.predictor_sizes(point)
-        unsure = self.rate_of_rows(ROUNDING * self._eta_size) if self.family.convex else 0.0
+        bounded = self.family.convex and not missing_bound(self.family)
+        unsure = self.rate_of_rows(ROUNDING * self._eta_size) if bounded else 0.0
         from_predictors = np.where(stack.weights > 0, unsure * self._eta_size, 0.0).max(axis=1)
         self.slack = ROUNDING * (len(identity) * at.cancellation / smallest + from_predictors)
         self.usable = finite & (smallest > SINGULAR) & (self.slack < 0.01)

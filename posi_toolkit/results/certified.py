@@ -13,7 +13,7 @@ from ..certificates.sets import Drawn, Listed, Partition, RowSets
 from ..certificates.single import certify_model, read_matrix
 from ..certificates.targets import read_target
 from ..certificates.worst_case import worst_case
-from ..data.vectors import encode_labels, listed
+from ..data.vectors import encode_labels, listed, vector_of
 from ..engine import Objective
 from ..engine.constraints import Restriction
 from ..errors import InputError
@@ -239,7 +239,7 @@ class Certified:
                     f"groups has {len(groups):,} labels for {len(labels):,} analysed rows. Pass a Series."
                 )
             groups = pd.Series(groups).iloc[positions]
-        codes, index = encode_labels(pd.Series(groups).array, "groups")
+        codes, index = encode_labels(vector_of(pd.Series(groups)), "groups")
         if codes.min() < 0 or len(index) < 2:
             raise InputError("groups must have no missing label, and at least two groups.")
         return codes, index
