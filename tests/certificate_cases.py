@@ -189,7 +189,9 @@ def draw(rng, kind, n=None):
     case.X = (X + shifted * 10 ** rng.uniform(0, 9, p)) * scales
     if p > 1 and rng.random() < 0.2:
         case.constraints = (
-            np.r_[[0.0] * case.intercept, rng.normal(size=p) * scales][None],
+            np.r_[[rng.choice([0.0, 1.0]) * (not shifted)] * case.intercept, rng.normal(size=p) * scales][
+                None
+            ],
             rng.normal(size=1) * 0.2,
         )
     return case

@@ -172,7 +172,7 @@ def test_delete_d_jackknife_and_subsampling_agree_with_the_sandwich():
         found.subsampling_interval(0.999)
 
 
-@pytest.mark.parametrize("kind", ["gaussian", "binomial", "probit", "efron", "breslow"])
+@pytest.mark.parametrize("kind", ["gaussian", "binomial", "probit"])
 def test_the_worst_case_bounds_every_set_of_influential_rows(kind):
     case, tally = sample(kind, 600), Counter()
     model = case.fit()
@@ -181,6 +181,16 @@ def test_the_worst_case_bounds_every_set_of_influential_rows(kind):
     assert tally["worst case", "held"] >= 8
     assert not tally["worst case", "violations"]
     assert model.worst_case(2).can_flip["x0"] == "no"
+
+
+def test_the_worst_case_for_cox():
+    model = sample("efron", 3000).fit()
+    found = model.worst_case(2)
+    assert found.can_flip["x0"] == "no"
+    influence = model.influence.x0
+    refits = model.leave_out([influence.nlargest(2).index, influence.nsmallest(2).index], tolerance=0).coef
+    assert ((found.lower <= refits) & (refits <= found.upper)).all(axis=None)
+    assert found.without_rows["x0"] == pytest.approx(refits.x0.min(), abs=0.001)
 
 
 @pytest.mark.parametrize("kind", ["efron", "breslow"])

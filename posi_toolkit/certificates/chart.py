@@ -10,6 +10,7 @@ from ..engine import Objective
 from ..engine.constraints import Restriction
 from .expansion import Enclosure
 from .radii import ROUNDING
+from .stack import Stack
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +23,8 @@ class Chart:
         The objective in the caller's units.
     free
         Orthonormal columns that span the moves which the constraints allow.
+    cancellation
+        How much eliminating the constraints magnifies rounding errors.
     """
 
     whole: Objective
@@ -29,6 +32,7 @@ class Chart:
     back: Floats
     origin: Floats
     free: Floats
+    cancellation: float = 1.0
 
     @classmethod
     def of(cls, whole: Objective, restriction: Restriction) -> Self:
@@ -43,7 +47,15 @@ class Chart:
         origin = axes[:count].T @ (left.T @ (restriction.values / lengths) / sizes)
         free = axes[count:].T
         sample = replace(standard.sample, offset=standard.sample.offset + origin @ standard.columns)
-        return cls(whole, Objective(sample, free.T @ standard.columns), back, origin, free)
+        columns, gross = free.T @ standard.columns, np.abs(standard.columns).sum(axis=0)
+        lost = np.linalg.norm(gross) / max(np.linalg.norm(columns, axis=1).min(), 1e-100)
+        lost += (np.abs(origin).max() * gross / (1 + np.abs(sample.offset))).mean()
+        return cls(whole, Objective(sample, columns), back, origin, free, float(lost / sizes.min()))
+
+    @property
+    def stack(self) -> Stack:
+        """The stack of `objective` alone."""
+        return replace(Stack.of(self.objective), cancellation=self.cancellation)
 
     @property
     def constrained(self) -> bool:
@@ -71,7 +83,7 @@ class Chart:
         sizes = np.abs(self.origin + points @ self.free.T)
         if self.constrained:  # rotating mixes the coordinates
             sizes = sizes + sizes.max(axis=-1, keepdims=True)
-        return ROUNDING * sizes @ np.abs(self.back).T
+        return ROUNDING * self.cancellation * sizes @ np.abs(self.back).T
 
     def margins(self, enclosure: Enclosure) -> Floats:
         """How far each of the root's coefficients can be from the centre's."""

@@ -88,7 +88,7 @@ def cox_effects(objective: Objective, full: Expansion, k: int) -> RowEffects:
 
 
 def _over_events(sets: RiskSets, values: Floats, n: int) -> Floats:
-    """For each row, the sums of `values` over the events at which it is at risk, ignoring Efron's fractions."""
+    """For each row, the sums of `values` over the events at which it is at risk, even in part."""
     stratum = np.repeat(np.arange(len(sets.strata) - 1), np.diff(sets.strata))
     first = np.searchsorted(sets.through, np.arange(n) + stratum, "right")
     last = np.searchsorted(sets.event_rows, sets.strata[1:])[stratum]

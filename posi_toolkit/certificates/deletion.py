@@ -18,7 +18,7 @@ from .expansion import SINGULAR, Enclosure, Expansion, apply, length_of, operato
 from .radii import FARTHEST, convex_radius
 from .sets import Partition, RowSets
 from .single import dispersion
-from .stack import STACK_SIZE, Stack
+from .stack import STACK_SIZE
 
 
 class Deleted(NamedTuple):
@@ -60,7 +60,7 @@ class Deleter:
     def full(self) -> Expansion:
         """The expansion at the fit."""
         with np.errstate(all="ignore"):
-            return Expansion(Stack.of(self.chart.objective), self.fit[None])
+            return Expansion(self.chart.stack, self.fit[None])
 
     @cached_property
     def caller_rows(self) -> Partition:

@@ -158,7 +158,8 @@ class Expansion:
             radius, condition = convex_radius(length, self._rate(length, self.slack), self.slack)
         else:
             exponent = getattr(self.family, "holder_exponent", 1.0)
-            radius, condition = contraction_radius(length, self.modulus, exponent, self.slack)
+            floor = self.slack + self.modulus(np.zeros(len(length)))
+            radius, condition = contraction_radius(length, self.modulus, exponent, floor)
         return self._enclose(self.point + self.step, radius - self.length, condition)
 
     def after_step(self, there: Derivatives | None = None) -> Enclosure:

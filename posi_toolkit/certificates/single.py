@@ -14,7 +14,6 @@ from .curvature import missing_bound
 from .expansion import Enclosure, Expansion, length_of, operator_norm
 from .published import Published, published_at
 from .radii import LIMIT
-from .stack import Stack
 
 SINGULAR_REASON = (
     "the Hessian at the target is singular, or too nearly so to bound anything: columns are collinear, "
@@ -89,7 +88,7 @@ def certify_model(
     if (gap > _INFEASIBLE * scale + np.abs(restriction.matrix) @ chart.rounding(point)).any():
         return Findings.declined(f"the target misses a constraint by {gap.max():.3g}", unknown)
 
-    near = Expansion(Stack.of(chart.objective), point[None])
+    near = Expansion(chart.stack, point[None])
     if not near.usable[0]:
         return Findings.declined(SINGULAR_REASON, unknown)
     step = chart.basis @ (near.step[0] if hessian is None else _population_step(chart, near, hessian))

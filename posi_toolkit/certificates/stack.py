@@ -49,6 +49,8 @@ class Stack:
         Shaped (problems, rows). Here and in `columns`, a first axis of length 1 serves every problem.
     held
         Shaped (problems, coefficients): aliased coefficients, which stay where they are.
+    cancellation
+        How many times larger the columns' errors are than a single rounding.
     """
 
     sample: Sample
@@ -57,6 +59,7 @@ class Stack:
     weights: Floats
     offset: Floats
     held: Booleans | None = None
+    cancellation: float = 1.0
 
     @classmethod
     def of(cls, objective: Objective) -> Self:
@@ -89,7 +92,7 @@ class Stack:
         hessian = (self.columns * curve[:, None]) @ self.columns.mT
         # Probit's derivatives come from a series that is good to about 13 digits, not 16.
         series = family.convex and family.curvature is None
-        return Derivatives(gradient, hessian, eta, slope, curve, 100.0 if series else 1.0)
+        return Derivatives(gradient, hessian, eta, slope, curve, self.cancellation * (100 if series else 1))
 
     def holding_aliases(self, problems: Booleans) -> Self:
         """The same, with the columns held that earlier ones reproduce exactly in the marked problems."""
@@ -125,6 +128,6 @@ class Stack:
         problem = fitter.problem()._replace(has_offset=True)
         evaluate_cox(problem, rows, sets, solver, *given, gradient, hessian, curve, totals)
         # With delayed entry, a risk set's total is a difference of two running sums.
-        cancellation = 1.0 if self.sample.start is None else 1 + totals[:, 1]
+        cancellation = self.cancellation * (1.0 if self.sample.start is None else 1 + totals[:, 1])
         eta, slope = self.predictors(coef) + observations[:, 2], curve - self.weights * self.y
         return Derivatives(gradient, hessian, eta, slope, curve, cancellation, totals[:, 0])

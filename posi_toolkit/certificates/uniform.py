@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import chdtri, exprel
 
 from ..arrays import Booleans, Floats, Integers
-from ..engine import STATUS_NAMES, Objective
+from ..engine import STATUS_NAMES
 from ..engine.weighting import varies_by_model
 from ..execution import blocks
 from ..inference.joint import Joint
@@ -16,6 +16,7 @@ from ..inference.marginal import Marginals
 from ..inference.submodels import Submodels
 from ..inference.variance import estimates
 from ..kernels import state
+from ..losses import Cox
 from ..models import Block
 from .curvature import missing_bound
 from .expansion import Expansion, apply, largest_eigenvalue, length_of, operator_norm
@@ -219,12 +220,16 @@ class UniformCheck:
         if gaps.any():
             typical = np.take_along_axis(columns, gaps.argmin(axis=1)[:, None], axis=1)
             columns = np.where(gaps, np.nan_to_num(typical), columns)
-        standard, back = Objective(fitter.sample, columns, fitter.intercept).standardised()
-        scale = 1 / back.diagonal()
-        centre = -back[0] * scale * fitter.intercept
-        centre[0] = 0.0
-        squares = (standard.columns * scale[:, None] if fitter.sample.stop is not None else columns) ** 2
-        return block, _Pool(features, names, squares, standard.columns, gaps, centre, scale)
+        cox = isinstance(fitter.sample.family, Cox)
+        centre = columns.mean(axis=1) * (fitter.intercept or cox)
+        centre[: fitter.intercept] = 0.0
+        centred = columns - centre[:, None]
+        scale = np.abs(centred).mean(axis=1)
+        scale[scale == 0] = 1.0
+        squares = (centred if cox else columns) ** 2
+        return block, _Pool(
+            features, names, squares, centred / scale[:, None], gaps, centre * (not cox), scale
+        )
 
     def _points(self, part: range, block: Block, pool: _Pool, fitted: Floats) -> Floats:
         if self.targets is not None:
