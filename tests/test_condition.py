@@ -134,6 +134,16 @@ def test_a_screen_with_gaps_factors_aliases_and_flags():
     assert (separated.holds, separated.worst_model, separated.error_bound) == (False, "leak", np.inf)
 
 
+def test_strata_weight_functions_and_response_forms():
+    X, y = draw(900)
+    options = {"family": "poisson", "strata": np.arange(900) % 3, "weights": pt.leverage_weights}
+    result = pt.posi(X, y + 1, responses={"squared": np.square}, rng=0, **options)
+    assert result.condition.to_frame().response.value_counts().tolist() == [7, 7]
+    fits = {model: pt.fit(X[list(model)], (y + 1) ** 2, **options).coef.to_numpy() for model in result.models}
+    assert result.check_condition(fits, response="squared").error_bound < 1e-8
+    assert result.check_condition(fits).error_bound > 1
+
+
 def test_dependence_and_overdispersion_widen_the_ellipsoid():
     X, y = draw(500)
     rows = np.repeat(np.arange(500), 8)

@@ -7,7 +7,6 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from ..arrays import Floats
-from ..execution import blocks
 from ..losses import Binomial, Cox, Family, NegativeBinomial, NonlinearLeastSquares
 from .chart import Chart
 from .expansion import Expansion, length_of, operator_norm
@@ -96,8 +95,13 @@ def _cox_mu(chart: Chart, point: Floats) -> float:
     scale = 1 / chart.back.diagonal()
     means = (sets.means[:, sets.mass > 0].T * loaded.scale + loaded.centre) * scale
     rows = objective.columns.T[objective.sample.weights > 0] * scale
-    # By the triangle inequality, only rows that are nearly the longest can be the farthest.
-    sizes = length_of(rows)
-    rows = rows[sizes >= sizes.max() - 2 * length_of(means).max()]
-    parts = blocks(len(means), STACK_SIZE / len(rows))
-    return max(float(cdist(means[part.start : part.stop], rows).max()) for part in parts)
+    means, sizes, farthest = means[np.argsort(-length_of(means))], length_of(rows), 0.0
+    while len(means):
+        # By the triangle inequality, a row that cannot beat the record against the longest mean never will.
+        hopeful = sizes + length_of(means[0]) >= farthest
+        rows, sizes = rows[hopeful], sizes[hopeful]
+        if not len(rows):
+            break
+        some, means = np.split(means, [STACK_SIZE // len(rows) + 1])
+        farthest = max(farthest, float(cdist(some, rows).max()))
+    return farthest
