@@ -1,5 +1,6 @@
 import pickle
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -183,3 +184,18 @@ def test_a_fixed_matrix_and_a_false_bound():
     assert "changes more" in pt.certify_root(np.exp, np.exp, [0.0], holder=0.1).reason
     with pytest.raises(pt.InputError, match="positive definite"):
         pt.certify_root(equation, [[1.0]], [0.0], holder=0, norm=[-1.0])
+
+
+@pytest.mark.parametrize(
+    ("page", "check"),
+    [
+        ("certificates.md", lambda names: names["found"].published.holds and names["near"].holds),
+        ("condition.md", lambda names: names["result"].condition.holds),
+        ("cross-validation.md", lambda names: not names["each"].refitted.any()),
+    ],
+)
+def test_the_manuals_code_runs(page, check):
+    text, names = (Path(__file__).parents[1] / "docs" / page).read_text(encoding="utf-8"), {}
+    for block in text.split("```python\n")[1:]:
+        exec(block.partition("```")[0], names)
+    assert check(names)

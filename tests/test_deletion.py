@@ -121,6 +121,15 @@ def test_risk_and_jackknife_bracket_those_of_exact_refits(groups):
     np.testing.assert_allclose(jackknife.std_error, errors, rtol=0.1)
 
 
+@pytest.mark.filterwarnings("ignore::posi_toolkit.PosiWarning")
+def test_a_saddle_near_the_fit_is_not_taken_for_the_estimate():
+    # The first row holds the coefficient at 0. Without it, 0 is a maximum between minima at 1 and -1.
+    model = pt.fit(np.ones((4, 1)), [-9, 1, 1, 1], family=pt.NonlinearLeastSquares("square"), intercept=False)
+    assert model.leave_one_out(tolerance=np.inf).coef.x0.abs().tolist() == pytest.approx(
+        [1, 0, 0, 0], abs=1e-6
+    )
+
+
 def test_least_squares_risk_is_press():
     case = sample("gaussian")
     rows = np.c_[np.ones(200), case.X]
@@ -235,6 +244,7 @@ def test_the_worst_case_is_exact_in_a_small_sample_and_finds_a_flip():
         {"size": 200},
         {"folds": 2, "size": 3},
         {"sets": [1, 2]},
+        {"sets": [range(200)]},
         {"sets": [[True]]},
         {"groups": [1, 2]},
         {"groups": "site"},

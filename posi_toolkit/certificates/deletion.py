@@ -175,7 +175,10 @@ class Deleter:
     def two_steps(self, sets: RowSets, numbers: Integers) -> Deleted:
         """Two Newton steps on the remaining rows."""
         near = Expansion(self.full.stack.without(sets.masks(numbers)), np.tile(self.fit, (len(numbers), 1)))
-        options = [self._bounded(own) for own in near.two_steps()[0]]
+        # The root of a non-convex loss near the fit may be a saddle, which is no estimate.
+        minimum = (near.signs > 0).all(axis=1)
+        found = [own._replace(radius=np.where(minimum, own.radius, np.inf)) for own in near.two_steps()[0]]
+        options = [self._bounded(own) for own in found]
         best = np.argmin([own.ball for own in options], axis=0)
         return Deleted(*(np.array(field)[best, np.arange(len(best))] for field in zip(*options, strict=True)))
 

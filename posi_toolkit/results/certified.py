@@ -222,6 +222,8 @@ class Certified:
                 raise InputError(
                     f"sets holds {own[positions.argmin()]!r}, which is not an analysed row's label."
                 )
+            if len(set(positions)) == len(labels):
+                raise InputError("sets holds a set of every row, which leaves nothing to fit. Remove it.")
         return found
 
     def _read_groups(self, groups: Any) -> tuple[Integers, pd.Index]:
