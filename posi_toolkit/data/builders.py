@@ -1,6 +1,7 @@
 """From the arguments of `fit`, `posi` and `screen` to the frozen records."""
 
 from collections.abc import Hashable, Mapping
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,7 +21,8 @@ if TYPE_CHECKING:
     from .formulas import FormulaCovariates
     from .parsing import Formula
 
-Context = Mapping[str, Any] | None
+Context = Mapping[str, Any]
+_NO_VARIABLES: Context = MappingProxyType({})
 
 
 def build_design(
@@ -30,7 +32,7 @@ def build_design(
     *,
     family: Family,
     intercept: bool = True,
-    context: Context = None,
+    context: Context = _NO_VARIABLES,
     **options: Any,
 ) -> Design:
     """The design of `fit` and `posi`.
@@ -55,7 +57,7 @@ def build_screen(
     family: Family,
     adjust: Any = None,
     intercept: bool = True,
-    context: Context = None,
+    context: Context = _NO_VARIABLES,
     **options: Any,
 ) -> tuple[Design, Features]:
     """The design that every model of a screen shares, and the features that are added to it in turn."""
@@ -131,10 +133,8 @@ class _Call:
         return as_table(adjust, "adjust", "z") if names is None else rows.named(names, "adjust")
 
     def _response_names(self) -> list[Hashable]:
-        from .parsing import uses
-
         left = None if self.text is None else self._parse(self.text, []).response
-        return list(uses(left).values) if left else []
+        return list(left.reads) if left else []
 
     def names_read(self, source: "Table | Formula") -> list[Hashable]:
         """The names of the columns that some covariates are made from."""
@@ -142,10 +142,7 @@ class _Call:
         return table.names.tolist() if table.named else []
 
     def _columns_of(self, source: "Table | Formula") -> Table:
-        if isinstance(source, Table):
-            return source
-        assert self.rows.data is not None
-        return self.rows.data.select(np.array(list(dict.fromkeys(source.term_columns())), dtype=np.int64))
+        return source if isinstance(source, Table) else source.data.select(source.columns_read)
 
     def read_model(self, taken: list[Hashable]) -> "Table | Formula":
         """X, with a formula's response and intercept noted. Its `.` leaves out the columns `taken`."""
@@ -164,7 +161,7 @@ class _Call:
 
     def covariates(self, source: "Table | Formula", label: str) -> "TableCovariates | FormulaCovariates":
         """The covariates of the design. A formula of plain columns is read as a table, which is quicker."""
-        if isinstance(source, Table) or source.plain:
+        if isinstance(source, Table) or len(source.plain_columns) == len(source.terms):
             return TableCovariates(self._columns_of(source), self.rows, label)
         from .formulas import FormulaCovariates
 
@@ -178,7 +175,7 @@ class _Call:
         kept = builder.settle()
         if self.left:
             factor, scope = self.left
-            self.response, name = scope.response(factor, kept), factor.expr
+            self.response, name = scope.response(factor, kept), factor.text
         else:
             self.response = {role: builder.on_kept(column) for role, column in self.response.items()}
             name = ", ".join(str(column.name) for column in self.response.values())
@@ -189,11 +186,7 @@ class _Call:
 
     def refuse_response_in(self, source: "Table | Formula", label: str) -> None:
         """Refuse a column with the name and the values of the response: it would predict itself."""
-        if isinstance(source, Table):
-            table = source
-        else:
-            assert self.rows.data is not None
-            table = self.rows.data.select(np.array([t for t in source.terms if isinstance(t, int)], np.int64))
+        table = source if isinstance(source, Table) else source.data.select(source.plain_columns)
         for role, (name, values, _) in self.response.items():
             if role == "start" or name not in table:
                 continue

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
@@ -11,9 +11,9 @@ from ..arrays import Floats, Integers
 from ..errors import InputError
 from .limits import check_size
 from .records import Term
-from .rows import Rows, positions_in, take
+from .rows import Rows, take, unless_all
 from .tables import Table, refuse_duplicates
-from .vectors import Factor, as_numbers, codes_among, kind_of
+from .vectors import Factor, as_numbers, codes_among, is_factor
 
 
 class Coding(Protocol):
@@ -27,7 +27,7 @@ class Coded(NamedTuple):
 
     names: list[Hashable]
     terms: list[Term]
-    fill: Callable[[Floats], None]
+    fill: Callable[[Floats], object]
     coding: Coding
 
 
@@ -51,21 +51,23 @@ class TableCovariates:
 
     def code(self, kept: Integers, spanned: bool) -> Coded:
         """Code the kept rows. Unless the intercept is `spanned`, the first factor keeps all levels."""
-        rows = positions_in(self.table, None, kept)
+        rows = unless_all(kept, self.table.length)
         factors: dict[int, Factor] = {}
-        values = {}
+        values: dict[int, Any] = {}
         for j, column in self.others.items():
             column = take(column, rows)
-            if kind_of(column) in ("text", "category"):
+            if is_factor(column):
                 factors[j], values[j] = Factor.of(column, self.names[j], not (spanned or factors))
             else:
                 values[j] = as_numbers(column, self.names[j])
         names: list[Hashable] = []
         terms = []
+        stand_in = frozenset([] if spanned or not factors else [self.names[min(factors)]])
         for j, name in enumerate(self.names):
             own = factors[j].names if j in factors else (name,)
             columns = tuple(range(len(names), len(names) + len(own)))
-            terms.append(Term(name, columns, frozenset([name]), j in factors))
+            against = stand_in - {name} if j in factors else frozenset()
+            terms.append(Term(name, columns, frozenset([name]), j in factors, against))
             names += own
 
         def fill(out: Floats) -> None:

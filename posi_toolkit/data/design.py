@@ -70,7 +70,7 @@ def assemble(sample: Sample, builder: SampleBuilder, coded: Coded, intercept: bo
         )
     names = (INTERCEPT,) * intercept + tuple(coded.names) + (strata.names if strata else ())
     if len(set(names)) < len(names):
-        refuse_duplicates(pd.Index(names, tupleize_cols=False))
+        refuse_duplicates(names)
 
     columns = np.empty((width, len(sample)))
     columns[:intercept] = 1.0

@@ -11,9 +11,9 @@ import pandas as pd
 from ..arrays import Floats, Integers
 from ..errors import InputError
 from .limits import check_size
-from .rows import Rows, positions_in, take
+from .rows import Rows, take, unless_all
 from .tables import Table, refuse_duplicates
-from .vectors import Factor, as_numbers, finite_numbers, kind_of
+from .vectors import Factor, as_numbers, is_factor
 
 if TYPE_CHECKING:
     from .parsing import Formula
@@ -45,7 +45,7 @@ class TableFeatures:
 
     def __init__(self, table: Table, rows: Integers, sources: Integers, built: dict[int, Built]) -> None:
         self.table, self.sources, self.built = table, sources, built
-        self.length, self.rows = len(rows), positions_in(table, None, rows)
+        self.length, self.rows = len(rows), unless_all(rows, table.length)
         self.direct = np.ones(len(sources), bool)
         self.direct[list(built)] = False
         widths = np.ones(len(sources), np.int64)
@@ -85,7 +85,7 @@ def build_features(
     kept: Integers,
     order: Integers | None,
     spanned: bool,
-    context: Mapping[str, Any] | None,
+    context: Mapping[str, Any],
 ) -> TableFeatures:
     """The features of a table or of a formula, on the rows `kept` taken in `order`."""
     table, built = rows.lead, {}
@@ -110,7 +110,7 @@ def build_features(
 
 
 def _column_feature(values: Any, name: Hashable, spanned: bool) -> Built:
-    if kind_of(values) not in ("text", "category"):
+    if not is_factor(values):
         return Built(name, as_numbers(values, name)[None])
     factor, codes = Factor.of(values, name, not spanned)
     check_size(len(codes), factor.width, {name: factor.width})
@@ -118,7 +118,7 @@ def _column_feature(values: Any, name: Hashable, spanned: bool) -> Built:
 
 
 def _formula_feature(
-    formula: "Formula", rows: Rows, kept: Integers, spanned: bool, context: Mapping[str, Any] | None
+    formula: "Formula", rows: Rows, kept: Integers, spanned: bool, context: Mapping[str, Any]
 ) -> Built:
     """One term, coded on its own complete rows as if it were the formula's only term."""
     from .formulas import FormulaCovariates
@@ -129,12 +129,12 @@ def _formula_feature(
     for gaps in own.gaps.values():
         complete &= ~gaps[kept]
     if not complete.any():
-        return Built(str(formula.terms[0]), np.full((1, len(kept)), np.nan))
+        return Built(covariates.term_names[0], np.full((1, len(kept)), np.nan))
     coded = covariates.code(kept[complete], spanned)
     known = np.empty((len(coded.names), np.count_nonzero(complete)))
     coded.fill(known)
     values = np.full((len(known), len(kept)), np.nan)
-    values[:, complete] = [finite_numbers(*pair) for pair in zip(known, coded.names, strict=True)]
+    values[:, complete] = known
     term = coded.terms[0]
     names = tuple(map(str, coded.names)) if term.categorical or len(known) > 1 else ()
     return Built(term.name, values, None, names)

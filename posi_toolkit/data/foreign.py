@@ -4,6 +4,7 @@ from collections import defaultdict
 from typing import Any
 
 import narwhals.stable.v2 as nw
+import numpy as np
 import pandas as pd
 
 
@@ -18,19 +19,32 @@ def from_foreign(value: Any) -> Any:
 
 
 def _to_pandas(frame: Any) -> pd.DataFrame:
-    if not frame.implementation.is_polars():
-        return frame.to_pandas()
-    # Polars' own conversion needs pyarrow, and orders a Categorical's levels by first appearance.
+    schema = frame.schema
+    table = _from_polars(frame, schema) if frame.implementation.is_polars() else frame.to_pandas()
+    # Integers with nulls arrive as floats, which would merge long identifiers.
+    long = table.columns.intersection(
+        [name for name, kind in schema.items() if kind in (nw.Int64, nw.UInt64)]
+    )
+    rounded = table[long].select_dtypes(float)
+    for name in rounded.columns[(rounded.abs() >= 2**53).any().to_numpy(bool)]:
+        table[name] = np.array(frame[name].to_list(), dtype=object)
+    return table
+
+
+def _from_polars(frame: Any, schema: Any) -> pd.DataFrame:
+    """Polars' own conversion needs pyarrow, and orders a Categorical's levels by first appearance."""
     by_type = defaultdict(list)
-    for name, dtype in frame.schema.items():
+    for name, dtype in schema.items():
         by_type[dtype].append(name)
     pieces = []
     for dtype, names in by_type.items():
         if dtype.is_float() or dtype.is_integer():
             pieces.append(pd.DataFrame(frame[:, names].to_numpy(), columns=names, copy=False))
             continue
-        piece = pd.DataFrame({name: frame[name].to_numpy() for name in names})
+        piece = pd.DataFrame(
+            {n: frame[n].to_list() if dtype.is_nested() else frame[n].to_numpy() for n in names}
+        )
         if dtype == nw.Enum:
             piece = piece.astype(pd.CategoricalDtype(dtype.categories))
         pieces.append(piece.astype("category") if dtype == nw.Categorical else piece)
-    return pd.concat(pieces, axis=1)[frame.columns] if pieces else pd.DataFrame()
+    return pd.concat(pieces, axis=1).reindex(columns=frame.columns) if pieces else pd.DataFrame()

@@ -6,6 +6,7 @@ from ..errors import InputError
 
 MAX_COEFFICIENTS = 2_000
 MAX_CELLS = 2**31
+MAX_DOT_INTERACTIONS = 20_000
 
 
 def check_size(rows: int, width: int, widths: Mapping[Hashable, int] | None = None) -> None:

@@ -1,39 +1,27 @@
-"""Parse a formula into its response and its terms, and find the names that they use."""
+"""Parse a formula into its response and its terms."""
 
-import ast
-import re
+import itertools
+import math
+from collections import Counter
 from collections.abc import Collection, Hashable
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from formulaic.errors import FormulaicError
 from formulaic.parser import DefaultFormulaParser
-from formulaic.parser.types import Factor
+from formulaic.parser.algos import tokenize
+from formulaic.parser.types import Factor, Token
 
 from ..errors import InputError
-from .tables import Table
+from .expressions import Expression, bare_name, python_expression
+from .limits import MAX_DOT_INTERACTIONS
+from .tables import Table, refuse_duplicates
 
-_QUOTED = re.compile(r"`([^`]*)`")
-_WORD = re.compile(r"[\w.]+")
+Product = tuple[Expression, ...]
+
 _RUN = "\0"  # starts the stand-in for a run of columns that only `.` brings in
-
-
-class Uses(NamedTuple):
-    """The names that a factor reads and calls.
-
-    Attributes
-    ----------
-    coded
-        The column that ``C(column, ...)`` codes.
-    discrete
-        Whether it needs whole numbers and booleans as they are, and not as floats.
-    """
-
-    values: tuple[str, ...]
-    calls: tuple[str, ...] = ()
-    coded: str | None = None
-    discrete: bool = False
+_PROBES = tuple(f"{_RUN}{j}" for j in range(4))
 
 
 @dataclass(frozen=True)
@@ -42,150 +30,153 @@ class Formula:
 
     Attributes
     ----------
-    response
-        The left side's formulaic factor, or None.
     terms
-        In written order: a position in `data` for a plain column, and otherwise a formulaic term.
+        In written order: a position in `data` for a plain column, and otherwise the term's factors.
     columns
         The position in `data` of each name, as a formula spells it.
     """
 
     text: str
-    response: Any
-    terms: list[Any]
+    data: Table
+    response: Expression | None
+    terms: list[int | Product]
     intercept: bool
     columns: dict[str, int]
 
     @property
-    def plain(self) -> bool:
-        """Whether every term is a column as it stands."""
-        return all(isinstance(term, int) for term in self.terms)
+    def plain_columns(self) -> list[int]:
+        """The columns of `data` that are terms as they stand."""
+        return [term for term in self.terms if isinstance(term, int)]
 
-    def term_columns(self) -> list[int]:
+    @property
+    def columns_read(self) -> list[int]:
         """The columns of `data` that the terms read."""
-        found = [term for term in self.terms if isinstance(term, int)]
-        factors = [factor for term in self.terms if not isinstance(term, int) for factor in term.factors]
-        return found + [
-            self.columns[name] for f in factors for name in uses(f).values if name in self.columns
-        ]
+        products = [term for term in self.terms if not isinstance(term, int)]
+        names = [name for product in products for factor in product for name in factor.reads]
+        return list(dict.fromkeys(self.plain_columns + [self.columns[n] for n in names if n in self.columns]))
 
 
-def is_lookup(factor: Any) -> bool:
-    return factor.eval_method is Factor.EvalMethod.LOOKUP
+def parse(text: str, data: Table, taken: Collection[Hashable]) -> Formula:
+    """Parse a formula, in which `.` stands for the columns other than the response's and `taken`."""
+    spelled = list(map(str, data.names.tolist()))
+    columns = {name: j for j, name in enumerate(spelled)}
+    left, terms = _sides(text, _PROBES)
+    response = None if left is None else _expression(left, columns)
+    responses = response.reads if response else ()
+    runs: dict[str, list[int]] = {}
+    if degree := max((sum(f.expr in _PROBES for f in term) for term in terms), default=0):
+        used = {*map(str, taken), *responses}
+        free = [j for j, name in enumerate(spelled) if name not in used]
+        terms, runs = _expand_dot(text, terms, degree, free, spelled)
+
+    expanded: list[int | Product] = []
+    intercept = False
+    for term in terms:
+        first = term[0]
+        if any(factor.eval_method is Factor.EvalMethod.LITERAL for factor in term):
+            if len(term) > 1:
+                raise InputError(f"The formula {text!r} multiplies a term by a number. Write I(2 * x).")
+            intercept = True
+        elif len(term) == 1 and (first.expr in runs or first.expr in columns) and not _is_python(first):
+            expanded += runs.get(first.expr) or [columns[first.expr]]
+        else:
+            expanded.append(tuple(_expression(factor, columns) for factor in term))
+    formula = Formula(text, data, response, expanded, intercept, columns)
+    if len(columns) < len(spelled):
+        read = {*(spelled[j] for j in formula.columns_read), *responses}
+        counts = Counter(spelled)
+        refuse_duplicates([name for name in spelled if name in read and counts[name] > 1])
+    return formula
 
 
-def is_literal(factor: Any) -> bool:
-    return factor.eval_method is Factor.EvalMethod.LITERAL
+def _is_python(factor: Factor) -> bool:
+    return factor.eval_method is Factor.EvalMethod.PYTHON
 
 
-def uses(factor: Any) -> Uses:
-    """What a factor needs. formulaic's `required_variables` misses ``Q("a")`` and ``log(a).clip(0)``."""
-    if is_literal(factor):
-        return Uses(())
-    return Uses((factor.expr,)) if is_lookup(factor) else _expression_uses(factor.expr)
+def _expression(factor: Factor, columns: dict[str, int]) -> Expression:
+    return python_expression(factor.expr, columns) if _is_python(factor) else bare_name(factor.expr)
 
 
-@lru_cache(maxsize=1024)
-def _expression_uses(expression: str) -> Uses:
-    quoted = {f"_quoted_{i}": name for i, name in enumerate(_QUOTED.findall(expression))}
-    aliases = iter(quoted)
-    root = ast.parse(_QUOTED.sub(lambda _: f" {next(aliases)} ", expression).strip(), mode="eval").body
+def _expand_dot(
+    text: str, probed: Any, degree: int, free: list[int], spelled: list[str]
+) -> tuple[Any, dict[str, list[int]]]:
+    """The terms with `.` standing for the columns `free`, and the columns behind each stand-in."""
+    mentioned = {token.token for token in _right_side(text) if token.kind is Token.Kind.NAME}
+    kept = {factor.expr for term in probed for factor in term}
+    _refuse_idle_removals(text, kept.union(spelled))
+    if any(len(term) > 1 and any(factor.expr in _PROBES for factor in term) for term in probed):
+        if math.comb(len(free), min(degree, len(free) // 2)) > MAX_DOT_INTERACTIONS:
+            raise InputError(
+                f"Over {len(free):,} columns, {text!r} has more than {MAX_DOT_INTERACTIONS:,} interactions. "
+                "Give data fewer columns, or list the terms."
+            )
+        if "1" in spelled:
+            raise InputError(
+                "A formula cannot expand '.' in an interaction over a column named 1. Rename it."
+            )
+        return _sides(text, tuple(spelled[j] for j in free))[1], {}
+    # formulaic takes seconds over thousands of names, so it sees only those that the text mentions.
+    available, runs = [], {}
+    for named, group in itertools.groupby(free, lambda j: spelled[j] in mentioned):
+        run = list(group)
+        available += [spelled[j] for j in run] if named else [f"{_RUN}{run[0]}"]
+        if not named:
+            runs[available[-1]] = run
+    return _sides(text, tuple(available))[1], runs
 
-    def called(node: Any) -> str | None:
-        return node.func.id if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) else None
 
-    def name_of(node: Any) -> str | None:
-        if called(node) == "Q" and node.args and isinstance(node.args[0], ast.Constant):
-            return str(node.args[0].value)
-        return quoted.get(node.id, node.id) if isinstance(node, ast.Name) else None
+def _refuse_idle_removals(text: str, known: set[str]) -> None:
+    """A mistyped name in ``. - name`` would leave the column in."""
+    quotes_kept = any(name.startswith("Q(") for name in known)
+    for token in _right_side(text):
+        unknown = token.kind is Token.Kind.NAME and token.token not in known and token.token != "."
+        if unknown or (token.token.startswith("Q(") and not quotes_kept):
+            raise InputError(
+                f"The formula {text!r} removes {token.token!r}, which is not the name of a column of data. "
+                "Put a name with spaces or symbols in `backticks`."
+            )
 
-    nodes: list[Any] = list(ast.walk(root))
-    functions = [node.func for node in nodes if called(node)]
-    values = [name_of(node) for node in nodes if node not in functions]
-    logical = any(isinstance(node, ast.BitAnd | ast.BitOr | ast.BitXor | ast.Invert) for node in nodes)
-    return Uses(
-        tuple(dict.fromkeys(name for name in values if name is not None)),
-        tuple(node.id for node in functions),
-        name_of(nodes[0].args[0]) if called(root) == "C" and nodes[0].args else None,
-        logical or called(root) == "C",
-    )
+
+def _right_side(text: str) -> list[Token]:
+    tokens = list(tokenize(text))
+    return tokens[_tilde(tokens) + 1 :]
+
+
+def _tilde(tokens: list[Token]) -> int:
+    """The position of the operator that splits the sides, or -1."""
+    found = (i for i, token in enumerate(tokens) if token.kind is Token.Kind.OPERATOR and "~" in token.token)
+    return next(found, -1)
 
 
 @lru_cache(maxsize=128)
-def _sides(text: str, available: tuple[str, ...]) -> tuple[Any, tuple[Any, ...]]:
+def _sides(text: str, available: tuple[str, ...]) -> tuple[Factor | None, tuple[tuple[Factor, ...], ...]]:
+    """The response, and the factors of each term, when `.` stands for the names `available`."""
     try:
+        _refuse_arithmetic(text)
         parsed: Any = DefaultFormulaParser().get_terms(
             text, context={"__formulaic_variables_available__": available}
         )
     except (FormulaicError, SyntaxError) as error:
         raise InputError(f"Cannot read the formula {text!r}: {str(error).splitlines()[0]}") from error
-    left, right = (parsed.lhs, parsed.rhs) if hasattr(parsed, "lhs") else (None, parsed.root)
-    if isinstance(left, tuple) or isinstance(right, tuple):
+    left, right = (parsed.lhs, parsed.rhs) if hasattr(parsed, "lhs") else ((), parsed.root)
+    if isinstance(right, tuple):
         raise InputError(f"The formula {text!r} has parts split by '|'. Use strata= or cluster= for groups.")
-    factors = [factor for term in left or () for factor in term.factors]
-    if len(factors) > 1 or any(map(is_literal, factors)):
+    return next((term.factors[0] for term in left), None), tuple(tuple(term.factors) for term in right)
+
+
+def _refuse_arithmetic(text: str) -> None:
+    """A formula's operators act on sets of terms, so formulaic reads both y - a and y**2 as y."""
+    tokens = list(tokenize(text))
+    left = [token for token in tokens[: max(_tilde(tokens), 0)] if token.kind is not Token.Kind.CONTEXT]
+    if len(left) > 1 or any(token.kind is Token.Kind.VALUE or token.token == "." for token in left):
         raise InputError(
             f"The formula {text!r} must have one response. Wrap arithmetic in I(), as in I(a / b) ~ x."
         )
-    return factors[0] if factors else None, tuple(right)
-
-
-def parse(text: str, data: Table, taken: Collection[Hashable]) -> Formula:
-    """Parse a formula, in which `.` stands for the columns other than the response's and `taken`."""
-    if "`1`" in text:
-        raise InputError("A formula reads `1` as the intercept. Write Q('1') for the column of that name.")
-    names = data.names.tolist()
-    columns = {str(name): j for j, name in enumerate(names)}
-    ambiguous = len(columns) < len(names)
-    response, terms = _sides(text, (_RUN,))
-    runs: dict[str, list[int]] = {}
-    if _has_run(terms):
-        used = set(taken) | {
-            names[columns[n]] for n in (uses(response).values if response else ()) if n in columns
-        }
-        free = [j for j, name in enumerate(names) if name not in used]
-        # formulaic takes seconds over thousands of names, so it sees only those that the text mentions.
-        mentioned = {*_QUOTED.findall(text), *(word for word in _WORD.findall(text) if not word.isdigit())}
-        available: list[str] = []
-        for j in free:
-            if str(names[j]) in mentioned:
-                available.append(str(names[j]))
-                continue
-            if not available or available[-1] not in runs:
-                available.append(f"{_RUN}{j}")
-            runs.setdefault(available[-1], []).append(j)
-        terms = _sides(text, tuple(available))[1]
-        if _has_run([term for term in terms if len(term.factors) > 1]):
-            terms = _sides(text, _spelled([names[j] for j in free]))[1]
-
-    expanded: list[Any] = []
-    intercept = False
-    for term in terms:
-        factor, alone = term.factors[0], len(term.factors) == 1
-        if alone and is_literal(factor):
-            intercept = True
-        elif alone and is_lookup(factor) and (factor.expr in runs or factor.expr in columns):
-            expanded += runs.get(factor.expr) or [columns[factor.expr]]
-        else:
-            expanded.append(term)
-    formula = Formula(text, response, expanded, intercept, columns)
-    if ambiguous:
-        read = {str(names[j]) for j in formula.term_columns()} | set(
-            uses(response).values if response else ()
-        )
-        for j, name in enumerate(names):
-            if str(name) in read and columns[str(name)] != j:
-                raise InputError(f"Duplicate column names: {name!r}. Rename or remove the repeats.")
-    return formula
-
-
-def _has_run(terms: Any) -> bool:
-    return any(factor.expr.startswith(_RUN) for term in terms for factor in term.factors)
-
-
-def _spelled(names: list[Hashable]) -> tuple[str, ...]:
-    """Names as formulaic holds them, where a column "1" would be taken for the intercept."""
-    spelled = tuple(map(str, names))
-    if "1" in spelled:
-        raise InputError("A formula cannot expand '.' in an interaction over a column named 1. Rename it.")
-    return spelled
+    for token, following in itertools.pairwise([*tokens, Token("")]):
+        named = token.kind in (Token.Kind.NAME, Token.Kind.PYTHON) and token.token != "."
+        if named and following.token in ("^", "**"):
+            raise InputError(f"For a power in the formula {text!r}, write I({token.token} ** 2).")
+        if named and token.token == "1":
+            raise InputError(
+                "A formula reads `1` as the intercept. Write Q('1') for the column of that name."
+            )

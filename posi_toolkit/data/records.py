@@ -1,11 +1,13 @@
 """The validated, frozen records that everything downstream reads."""
 
+import pickle
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, Self
 
 import numpy as np
 import pandas as pd
+from numba.core.serialize import dumps
 
 from ..arrays import Floats, Integers
 from ..losses import Family
@@ -75,6 +77,12 @@ class Sample:
     def __len__(self) -> int:
         return len(self.y)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"weight_function": dumps(self.weight_function)}  # it may be a lambda
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, weight_function=pickle.loads(state["weight_function"]))
+
     @property
     def n(self) -> int:
         """The number of the caller's rows that are analysed."""
@@ -100,12 +108,16 @@ class Term:
         The formula's factors that multiply to give this term: {"a", "b"} for ``a:b``.
     categorical
         Whether its columns are the dummies of one factor.
+    coded_against
+        The terms that stand in for its reference levels, such as x for ``x:group``. Without them
+        its columns are not the ones that a formula of the remaining terms would give.
     """
 
     name: Hashable
     columns: tuple[int, ...]
     parts: frozenset[Hashable]
     categorical: bool = False
+    coded_against: frozenset[Hashable] = frozenset()
 
 
 class Encoder(Protocol):
@@ -147,17 +159,19 @@ class Features(Protocol):
 
     Attributes
     ----------
-    names
-        One per feature, in the caller's order.
     starts
         Feature j owns columns ``starts[j]:starts[j + 1]``: one, or a factor's dummies.
     levels
         The coefficient names of each factor's dummies, by the feature's position.
     """
 
-    names: pd.Index
     starts: Integers
     levels: Mapping[int, tuple[str, ...]]
+
+    @property
+    def names(self) -> pd.Index:
+        """One per feature, in the caller's order."""
+        ...
 
     def read(self, first: int, last: int) -> Floats:
         """The columns of features first to last - 1, shaped (columns, the sample's rows).

@@ -10,13 +10,13 @@ from ..arrays import Floats, Integers
 from ..errors import InputError
 from ..losses import Family, SingleIndex
 from .rows import Column
-from .vectors import encode_labels, finite_numbers, kind_of, listed
+from .vectors import encode_labels, finite_numbers, is_factor, listed
 
 
 def code_response(column: Column, family: Family) -> tuple[Floats, Hashable | None]:
     """The response as numbers, and the level that counts as 1 if it was not a number."""
     name, values, _ = column
-    if family.proportions and kind_of(values) in ("text", "category"):
+    if family.proportions and is_factor(values):
         y, event = _two_levels(column)
     else:
         y = finite_numbers(values, name)

@@ -93,7 +93,10 @@ class Rows:
         return list(value) if self._has(value) and len(set(value)) == len(value) else None
 
     def _has(self, names: Any) -> bool:
-        return self.data is not None and all(name in self.data for name in names)
+        data = self.data
+        return (
+            data is not None and isinstance(names, list | tuple | pd.Index) and all(n in data for n in names)
+        )
 
     def column(self, value: Any, label: str) -> Column:
         """Align one per-row argument, and note where it is missing."""
@@ -102,15 +105,26 @@ class Rows:
         elif type(value) is np.ndarray and value.ndim == 1 and value.dtype.kind in "biufO":
             name, index, values = None, None, value
         else:
-            table = self.named([value], label) if is_name(value) else as_table(value, label)
+            names = self.names_in(value) if is_name(value) or self._has(value) else None
+            table = self.named(names, label) if names else as_table(value, label)
             if table.width != 1:
-                raise InputError(f"{label} must be one column, but it has {table.width:,}.")
+                raise InputError(
+                    f"{label} must be one column, but it has {table.width:,}. Combine or choose among them."
+                )
             name, index = table.names[0] if table.named else None, table.index
             values = table.column(0)
         order = self.align(index, len(values), label)
         column = Column(label if name is None else name, take(values, order), name is not None)
         self.note_missing(column.name, pd.isna(column.values))
         return column
+
+    def is_in_data(self, column: Column) -> bool:
+        """Whether an argument is a column of `data`. One computed from a column keeps its name too."""
+        data = self.data
+        if data is None or not column.named or column.name not in data:
+            return False
+        values = take(data.column(data.locate([column.name])[0]), self.align(data.index, data.length, "data"))
+        return bool(pd.Series(values, copy=False).equals(pd.Series(column.values, copy=False)))
 
     def note_missing(self, name: Hashable, missing: Booleans) -> None:
         """Record the rows that a column takes out of the analysis."""
@@ -138,10 +152,9 @@ def describe_missing(missing: dict[Hashable, int], most: int = 8) -> str:
     return ", ".join(f"{name!r} ({count:,})" for name, count in worst[:most]) + rest
 
 
-def positions_in(table: Table, order: Integers | None, rows: Integers) -> Integers | None:
-    """Where `rows` are in a table that `Rows.align` gave `order` for; None for all, as they stand."""
-    rows = rows if order is None else order[rows]
-    return None if len(rows) == table.length and (rows[1:] > rows[:-1]).all() else rows
+def unless_all(rows: Integers, length: int) -> Integers | None:
+    """Some of `length` rows, or None if they are all of them in order."""
+    return None if len(rows) == length and (rows[1:] > rows[:-1]).all() else rows
 
 
 def take(values: Vector, rows: Integers | None) -> Vector:

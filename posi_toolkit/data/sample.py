@@ -14,7 +14,7 @@ from .records import Sample
 from .response import code_response, code_survival, refuse_bare_proportions, split_trials
 from .rows import Column, Rows, take
 from .survival import Surv
-from .tables import as_table
+from .tables import Table, as_table
 from .vectors import as_numbers, finite_numbers
 
 Response = dict[str, Column]  # "y", or the parts of a Surv
@@ -61,6 +61,10 @@ class SampleBuilder:
             raise InputError("Give cluster= or serial=, not both. Clusters allow any dependence within them.")
         if trials is not None and not family.proportions:
             raise InputError(f"trials= is for binomial and probit responses, not family {family.name!r}.")
+        if isinstance(trials, int | np.integer) and not (rows.data and trials in rows.data):
+            trials = np.full(rows.length, trials)
+        # A `Table` of weights comes from this package, and stands in for the column that it is named for.
+        self._replaced = weights.names.tolist() if isinstance(weights, Table) and weights.named else []
         self.weight_function: Callable[..., Any] | None = weights if callable(weights) else None
         given = {"weights": None if callable(weights) else weights, "trials": trials}
         given |= {"offset": offset, "cluster": cluster}
@@ -74,7 +78,8 @@ class SampleBuilder:
     @property
     def used_names(self) -> list[Hashable]:
         """The names of the columns that serve as options, and so are no covariates."""
-        return [column.name for column in (*self.columns.values(), *self.strata) if column.named]
+        columns = (*self.columns.values(), *self.strata)
+        return self._replaced + [column.name for column in columns if self.rows.is_in_data(column)]
 
     def settle(self) -> Integers:
         """Fix the rows to analyse. Call it once every column has noted its missing values."""
@@ -107,7 +112,8 @@ class SampleBuilder:
         family = self.family
         _check_pairing(family, "time" in response)
         clusters, cluster_labels = self._units()
-        strata = start = stop = event = order = repeats = None
+        order: Integers | None = None
+        strata = start = stop = event = repeats = None
         if self.strata:
             strata, self.strata_labels = strata_codes([self.on_kept(column) for column in self.strata])
         if isinstance(family, Cox):
@@ -159,10 +165,12 @@ def _split(strata: Any) -> list[Any]:
     """The columns of a `strata` argument that holds values."""
     if strata is None or (isinstance(strata, list | tuple) and not strata):
         return []
+    if isinstance(strata, list | tuple) and isinstance(strata[0], pd.Series | np.ndarray):
+        return list(strata)
     table = as_table(strata, "strata")
     if table.width == 1:
         return [strata]
-    return [table.select(np.array([j])) for j in range(table.width)]
+    return [table.select([j]) for j in range(table.width)]
 
 
 def _checked_counts(column: Column, role: str) -> Floats:

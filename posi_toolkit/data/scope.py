@@ -1,35 +1,38 @@
 """The data and the caller's variables that a formula's expressions are evaluated in."""
 
 import builtins
-import importlib
 import pickle
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from types import ModuleType
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from formulaic.transforms import TRANSFORMS
-from formulaic.utils.layered_mapping import LayeredMapping
 from formulaic.utils.stateful_transforms import stateful_eval
+from numba.core.serialize import dumps
 
 from ..arrays import Integers
 from ..errors import InputError
-from .parsing import Formula, is_lookup, uses
+from .expressions import Expression, alias
+from .parsing import Formula
 from .rows import Column, Rows
 from .sample import Response, read_response
 from .survival import Surv
 from .tables import Table
 from .vectors import Vector, as_numbers, kind_of, listed
 
-
-def _exp10(x: Any) -> Any:
-    return 10.0**x
-
-
 # formulaic's own exp10 raises x to the tenth power.
-FUNCTIONS = {"Surv": Surv, "exp10": _exp10}
+_BUILT_IN = {**vars(builtins), **TRANSFORMS, "Surv": Surv, "exp10": lambda x: 10.0**x}
+_IN_R = {
+    "offset": "Pass it as offset=.",
+    "strata": "Pass it as strata=.",
+    "cluster": "Pass it as cluster=.",
+    "factor": "Write C(x).",
+    "ns": "Write cr(x, df=3, constraints='center').",
+    "cbind": "Give the proportion as the response, with trials=.",
+    "sqrt": "Write np.sqrt(x).",
+}
 
 
 @contextmanager
@@ -41,129 +44,126 @@ def evaluating(text: str) -> Iterator[None]:
     except InputError:
         raise
     except Exception as error:
-        if "contains null values" in str(error):
-            raise InputError(
-                f"{str(error).split('`', 1)[1].split('`: ')[0]!r} is undefined in some rows. "
-                "Change the transformation, or leave those rows out of the data."
-            ) from error
         raise InputError(f"Cannot evaluate {text!r}: {error}") from error
 
 
 class Variables(dict[str, Any]):
-    """The caller's functions and constants. Those that cannot be pickled are left behind."""
+    """The caller's functions, modules and constants. They pickle even if they are lambdas or local."""
 
     def __reduce__(self) -> tuple[Any, ...]:
-        modules = {name: value.__name__ for name, value in self.items() if isinstance(value, ModuleType)}
-        return _restore, (modules, {name: value for name, value in self.items() if _pickles(value)})
+        return Variables, (), dumps(dict(self))
 
-
-def _pickles(value: Any) -> bool:
-    try:
-        pickle.dumps(value)
-    except (pickle.PicklingError, AttributeError, TypeError):
-        return False
-    return True
-
-
-def _restore(modules: dict[str, str], values: dict[str, Any]) -> Variables:
-    return Variables(values | {name: importlib.import_module(module) for name, module in modules.items()})
+    def __setstate__(self, state: bytes) -> None:
+        self.update(pickle.loads(state))
 
 
 class Scope:
-    """What some factors read. Creating it notes the missing values of those columns in `rows`.
+    """What some expressions read. Creating it notes the missing values of those columns in `rows`.
 
     Attributes
     ----------
     columns
         The per-row values, from `data` or from the caller's variables, by their name in the formula.
-    discrete
-        The columns whose whole numbers and booleans must not become floats.
     """
 
     def __init__(
-        self, factors: Iterable[Any], formula: Formula, rows: Rows, context: Mapping[str, Any] | None
+        self, expressions: Iterable[Expression], formula: Formula, rows: Rows, context: Mapping[str, Any]
     ) -> None:
-        assert rows.data is not None
         self.columns: dict[str, Column] = {}
-        self.variables = Variables(FUNCTIONS)
-        self.discrete: set[str] = set()
-        context = {} if context is None else context
-        for factor in factors:
-            used = uses(factor)
-            self.discrete.update(used.values if used.discrete else ())
-            # A variable of the caller's named C or scale must not hide the function.
-            self.variables.update({name: context[name] for name in used.calls if callable(context.get(name))})
-            for name in used.values:
+        self.variables = Variables()
+        for expression in expressions:
+            for name in expression.calls:
+                if callable(context.get(name)):  # a number named C or scale must not hide the function
+                    self.variables[name] = context[name]
+                elif name not in _BUILT_IN:
+                    remedy = _IN_R.get(name, "Define or import it where you make the call.")
+                    raise InputError(f"The formula calls {name!r}, which is not a known function. {remedy}")
+            for name in expression.reads:
                 if name not in self.columns:
-                    self._find(name, is_lookup(factor), formula, rows, rows.data, context)
+                    self._find(name, expression.code is None, formula, rows, context)
 
     def _find(
-        self, name: str, required: bool, formula: Formula, rows: Rows, data: Table, context: Mapping[str, Any]
+        self, name: str, per_row: bool, formula: Formula, rows: Rows, context: Mapping[str, Any]
     ) -> None:
         value = context.get(name)
+        shape = (len(value),) if isinstance(value, list) else getattr(value, "shape", None)
         if name in formula.columns:
-            self.columns[name] = rows.column(data.select(np.array([formula.columns[name]])), "data")
-        elif isinstance(value, pd.Series) or (
-            isinstance(value, np.ndarray | list | pd.Categorical) and np.shape(value) == (rows.length,)
-        ):
+            self.columns[name] = rows.column(formula.data.select([formula.columns[name]]), "data")
+        elif isinstance(value, pd.Series) or shape == (rows.length,):
             self.columns[name] = rows.column(value, name)._replace(name=name)
-        elif isinstance(value, pd.DataFrame) or (
-            isinstance(value, np.ndarray) and value.shape[:1] == (rows.length,)
-        ):
+        elif isinstance(shape, tuple) and shape[:1] == (rows.length,):
             raise InputError(
                 f"The formula reads the table {name!r} from outside data=, so its rows cannot be matched. "
                 "Put its columns in data and use their names."
             )
-        elif name in context and not required:
+        elif name in context and not per_row:
             self.variables[name] = value
-        elif required or not (name in TRANSFORMS or hasattr(builtins, name)):
+        elif per_row or name not in _BUILT_IN:
             raise InputError(
-                f"The formula uses {name!r}, but data has no such column. It has {listed(data.names)}. "
-                "Put a name with spaces or symbols in `backticks`."
+                f"The formula uses {name!r}, but data has no such column. It has "
+                f"{listed(formula.data.names)}. Put a name with spaces or symbols in `backticks`."
             )
 
-    def frame(self, kept: Integers) -> pd.DataFrame:
-        """The kept rows, in types that formulaic treats as intended."""
-        return plain_frame(
-            {name: c.values[kept] for name, c in self.columns.items()}, self.discrete, len(kept)
-        )
+    def on(self, kept: Integers) -> dict[str, Vector]:
+        """The columns on some rows."""
+        return {name: column.values[kept] for name, column in self.columns.items()}
 
-    def response(self, factor: Any, kept: Integers) -> Response:
+    def response(self, expression: Expression, kept: Integers) -> Response:
         """Evaluate the left side of the formula on the kept rows."""
-        if is_lookup(factor):
-            column = self.columns[factor.expr]
+        if expression.code is None:
+            column = self.columns[expression.reads[0]]
             return {"y": column._replace(values=column.values[kept])}
-        frame = self.frame(kept)
-        names = LayeredMapping(LayeredMapping(dict(frame.items()), name="data"), self.variables, TRANSFORMS)
-        with evaluating(factor.expr):
-            value = stateful_eval(factor.expr, names, {}, {}, None)
-        value = getattr(value, "__wrapped__", value)
-        rows = Rows(Table(frame, frame.index), "data", None)
-        response = read_response(value, rows)
-        if rows.gaps:
-            raise InputError(
-                f"The response {factor.expr!r} is undefined in some rows. Change it or remove them."
-            )
-        return response if isinstance(value, Surv) else {"y": Column(factor.expr, response["y"].values)}
+        value = evaluate(expression, self.on(kept), self.variables, {})
+        if isinstance(value, Surv):
+            return read_response(value, _numbered_rows(len(kept)))
+        return {"y": Column(expression.text, one_per_row(value, expression.text, len(kept)))}
 
 
-def plain_frame(columns: Mapping[str, Vector], discrete: set[str], length: int) -> pd.DataFrame:
-    """A frame of complete columns in NumPy types, or categoricals with only the levels in use."""
-    plain = {name: _plain(values, name, name in discrete) for name, values in columns.items()}
-    return pd.DataFrame(plain, index=pd.RangeIndex(length), copy=False)
+def evaluate(expression: Expression, columns: Mapping[str, Vector], variables: Variables, state: Any) -> Any:
+    """An expression's value on complete rows. `state` gets, or gives, the centres and knots."""
+    if expression.code is None:
+        return columns[expression.reads[0]]
+    names = {
+        name: variables[name] if callable(variables.get(name)) else _BUILT_IN[name]
+        for name in expression.calls
+    }
+    for position, name in enumerate(expression.reads):
+        if name in columns:
+            names[alias(position)] = _plain(columns[name], name, expression.discrete)
+        else:
+            names[alias(position)] = variables[name] if name in variables else _BUILT_IN[name]
+    with evaluating(expression.text):
+        return stateful_eval(expression.code, names, {}, state, None)
 
 
-def _plain(values: Vector, name: Hashable, discrete: bool) -> Any:
+def one_per_row(value: Any, text: str, length: int) -> Vector:
+    """An expression's value as a column, with none missing."""
+    value = getattr(value, "__wrapped__", value)
+    if np.ndim(value) == 0:
+        raise InputError(f"{text!r} must give one value a row, not {value!r}.")
+    rows = _numbered_rows(length)
+    values = rows.column(value, repr(text)).values
+    if rows.gaps:
+        raise InputError(
+            f"{text!r} is undefined in {pd.isna(values).sum():,} of {length:,} rows. Change it, or compute "
+            "it as a column of data, whose missing rows are then left out."
+        )
+    return values
+
+
+def _numbered_rows(length: int) -> Rows:
+    return Rows(Table(np.empty((length, 0)), pd.RangeIndex(length), "x"), "data", None)
+
+
+def _plain(values: Vector, name: Hashable, discrete: bool) -> pd.Series:
+    """A copy of a complete column, in a NumPy type or as a categorical."""
     kind = kind_of(values)
-    if kind == "category":
-        return values.remove_unused_categories()
     if kind == "text":
-        return pd.Series(np.asarray(values, dtype=object), dtype=object)
-    if kind != "number":
-        return values
-    if discrete:
-        whole = np.array(values.tolist()) if values.dtype == object else np.asarray(values)
-        if whole.dtype.kind in "biu":
-            return whole if whole.dtype.kind == "b" or whole.itemsize == 8 else whole.astype(np.int64)
-    # As floats, powers and products of integers cannot overflow. The copy shields the caller's data.
-    return np.array(as_numbers(values, name))
+        return pd.Series(values, dtype=object, copy=True)
+    if kind == "number" and discrete:
+        values = np.array(values.tolist()) if values.dtype == object else np.asarray(values)
+        if values.dtype.kind in "biu":
+            short = values.dtype.kind != "b" and values.itemsize < 8
+            return pd.Series(values.astype(np.int64 if short else values.dtype), name=name)
+    # As floats, powers and products of integers cannot overflow.
+    return pd.Series(as_numbers(values, name) if kind == "number" else values, name=name, copy=True)

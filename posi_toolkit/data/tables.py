@@ -79,9 +79,9 @@ class Table:
             refuse_duplicates(self.names[np.unique(found)])
         return found
 
-    def select(self, columns: Integers) -> "Table":
+    def select(self, columns: Integers | list[int]) -> "Table":
         """The table of some of the columns."""
-        positions = columns if self.positions is None else self.positions[columns]
+        positions = np.asarray(columns, np.int64) if self.positions is None else self.positions[columns]
         return Table(self.values, self.index, self.prefix, positions)
 
     def column(self, j: int) -> Vector:
@@ -89,9 +89,14 @@ class Table:
         position = j if self.positions is None else self.positions[j]
         if isinstance(self.values, pd.DataFrame):
             return vector_of(self.values.iloc[:, position])
-        return self.values[:, position] if type(self.values) is np.ndarray else self.read(np.array([j]))[0]
+        if sparse.issparse(self.values):
+            return self.read(np.array([j]))[0]
+        column = self.values[:, position]
+        if np.ma.is_masked(column):  # as objects, because floats would merge long identifiers
+            return np.where(column.mask, np.array(None), column.data)
+        return np.asarray(column)
 
-    def read(self, columns: Integers, rows: Integers | None = None, out: Floats | None = None) -> Floats:
+    def read(self, columns: Integers, rows: Integers | None = None) -> Floats:
         """Numeric columns as C-contiguous float64, shaped (columns, rows): a view where possible."""
         if not len(columns):
             return np.empty((0, self.length if rows is None else len(rows)))
@@ -109,18 +114,14 @@ class Table:
         else:
             block = self.values[:, chosen]
         if isinstance(block, np.ma.MaskedArray):
-            block = block.astype(float).filled(np.nan)
-        return _transposed(block, rows, out)
+            block = np.ma.filled(block.astype(float), np.nan)
+        return _transposed(block, rows)
 
 
-def _transposed(block: Any, rows: Integers | None, out: Floats | None) -> Floats:
-    if out is None:
-        if rows is None and block.flags.f_contiguous:
-            return np.asarray(block.T, dtype=float)
-        out = np.empty((block.shape[1], len(block) if rows is None else len(rows)))
+def _transposed(block: Any, rows: Integers | None) -> Floats:
     if block.flags.f_contiguous:
-        out[:] = block.T if rows is None else block.T.take(rows, axis=1)
-        return out
+        return np.asarray(block.T if rows is None else block.T.take(rows, axis=1), dtype=float)
+    out = np.empty((block.shape[1], len(block) if rows is None else len(rows)))
     step = max(64, TILE_CELLS // len(out))
     for first in range(0, out.shape[1], step):
         tile = slice(first, first + step)
@@ -128,10 +129,11 @@ def _transposed(block: Any, rows: Integers | None, out: Floats | None) -> Floats
     return out
 
 
-def refuse_duplicates(names: pd.Index) -> None:
+def refuse_duplicates(names: Sequence[Hashable] | pd.Index) -> None:
     """Refuse names that would not tell columns apart."""
-    if not names.is_unique:
-        repeated = names[names.duplicated()].unique()
+    index = pd.Index(names, tupleize_cols=False)
+    if not index.is_unique:
+        repeated = index[index.duplicated()].unique()
         raise InputError(f"Duplicate column names: {listed(repeated)}. Rename or remove the repeats.")
 
 
@@ -143,11 +145,14 @@ def as_table(value: Any, label: str, prefix: str = "x") -> Table:
         return Table(value, value.index)
     if isinstance(value, pd.Series):
         return Table(value.to_frame(), value.index, prefix if value.name is None else None)
+    if isinstance(value, pd.MultiIndex):
+        value = value.to_flat_index()
     if isinstance(value, pd.Index | pd.api.extensions.ExtensionArray):
         return Table(pd.Series(value).to_frame(), None, prefix)
     if sparse.issparse(value):
         if value.dtype.kind not in NUMBER_KINDS:
             raise InputError(f"{label} holds complex numbers. Use their real part or their modulus.")
+        # Slicing the columns of any other format would scan the whole matrix for each block.
         return Table((value.reshape(-1, 1) if value.ndim == 1 else value).tocsc(), None, prefix)
     if not isinstance(value, np.ndarray | Sequence | Mapping):
         from .foreign import from_foreign
@@ -164,12 +169,16 @@ def as_table(value: Any, label: str, prefix: str = "x") -> Table:
 
 
 def _from_mapping(columns: Mapping[Hashable, Any]) -> Table:
+    indexes = [column.index for column in columns.values() if isinstance(column, pd.Series)]
+    if not all(index.equals(indexes[0]) for index in indexes):
+        raise ValueError("its Series have different indexes. Join them in a DataFrame first.")
     frame = pd.DataFrame(dict(columns))
-    indexed = any(isinstance(column, pd.Series) for column in columns.values())
-    return Table(frame, frame.index if indexed else None)
+    return Table(frame, frame.index if indexes else None)
 
 
 def _from_array(value: Any, prefix: str) -> Table:
+    if isinstance(value, list) and value and isinstance(value[0], Mapping):
+        return Table(pd.DataFrame(value))
     array = value if isinstance(value, np.ma.MaskedArray) else np.asarray(value)
     if array.dtype.names:
         return Table(pd.DataFrame(array))

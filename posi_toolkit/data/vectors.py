@@ -29,7 +29,7 @@ def vector_of(series: pd.Series) -> Vector:
     if dtype.kind == "f":  # nullable floats can hold NaN beside NA
         return series.to_numpy(dtype=float, na_value=np.nan)
     if isinstance(dtype, pd.ArrowDtype) and hasattr(dtype.pyarrow_dtype, "index_type"):
-        return series.array.__arrow_array__().to_pandas().array  # type: ignore[attr-defined]
+        return series.array.__arrow_array__().to_pandas().array
     return series.array
 
 
@@ -46,6 +46,11 @@ def kind_of(values: Vector) -> str:
     if inferred in _NUMBER_OBJECTS:
         return "number"
     return "time" if inferred in _TIME_OBJECTS else "complex" if inferred == "complex" else "text"
+
+
+def is_factor(values: Vector) -> bool:
+    """Whether a covariate is coded by its levels."""
+    return kind_of(values) in ("text", "category")
 
 
 def as_numbers(values: Vector, name: Hashable) -> Floats:
@@ -94,17 +99,15 @@ def encode_labels(values: Vector, name: Hashable) -> tuple[Integers, pd.Index]:
 
 def codes_among(levels: pd.Index, values: Vector, name: Hashable) -> Integers:
     """The codes of new values, -1 where missing. A level that is not among `levels` is refused."""
-    labels, known = np.asarray(values, dtype=object), ~pd.isna(values)
-    codes = np.full(len(labels), -1)
-    position = {level: code for code, level in enumerate(levels)}
+    codes, labels = encode_labels(values, name)
+    position = {level: code for code, level in enumerate(levels.tolist())}
     try:
-        codes[known] = [position[label] for label in labels[known]]
+        return np.array([*(position[label] for label in labels.tolist()), -1])[codes]
     except KeyError as error:
         raise InputError(
             f"{name!r} holds the level {error.args[0]!r}, which is not among the model's levels "
             f"({listed(levels)}). Recode it or leave its rows out."
         ) from None
-    return codes
 
 
 def listed(items: Any, most: int = 6) -> str:
@@ -122,7 +125,7 @@ class Factor:
 
     @classmethod
     def of(cls, values: Vector, name: Hashable, all_levels: bool = False) -> tuple[Self, Integers]:
-        """The coding of a covariate, and its codes. A lone level keeps its constant column."""
+        """The coding of a covariate, and its codes. A lone level gets zeros, for the fit to flag."""
         codes, levels = encode_labels(values, name)
         if not isinstance(values, pd.Categorical):
             _refuse_numbers_as_text(levels, name)
@@ -133,7 +136,7 @@ class Factor:
                 f"{name!r} has {len(levels):,} levels in {rows:,} rows, so it looks like an ID and not a "
                 "covariate. Leave it out, or make it the table's index."
             )
-        return cls(name, levels, 0 if all_levels or len(levels) < 2 else 1), codes
+        return cls(name, levels, int(not all_levels)), codes
 
     @property
     def width(self) -> int:

@@ -1,0 +1,84 @@
+"""One factor of a formula, such as ``age`` or ``log(dose + 1)``, and the names that it uses."""
+
+import ast
+import re
+from collections.abc import Container
+from typing import NamedTuple
+
+from ..errors import InputError
+
+_STRING_OR_QUOTED = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|`([^`]*)`""")
+
+
+class Expression(NamedTuple):
+    """A factor of a formula.
+
+    Attributes
+    ----------
+    text
+        As the formula spells it.
+    reads, calls
+        The names of the values that it reads, and of the functions that it calls.
+    code
+        Python in which ``alias(i)`` stands for ``reads[i]``; None for a bare name. With aliases, no
+        column's name can hide a function or be confused with another's.
+    discrete
+        Whether it needs whole numbers and booleans as they are, and not as floats.
+    """
+
+    text: str
+    reads: tuple[str, ...]
+    calls: tuple[str, ...] = ()
+    code: str | None = None
+    discrete: bool = False
+
+
+def alias(position: int) -> str:
+    """What an expression's code calls one of the values that it reads."""
+    return f"_value_{position}"
+
+
+def bare_name(name: str) -> Expression:
+    """A name that is looked up, and never parsed. formulaic would take "1" for the intercept."""
+    return Expression("Q('1')" if name == "1" else name, (name,))
+
+
+def python_expression(text: str, columns: Container[str]) -> Expression:
+    """Read Python code. formulaic's `required_variables` misses ``Q("a")`` and ``I(log(a).abs())``."""
+    source = _STRING_OR_QUOTED.sub(lambda found: found[0] if found[1] is None else f"Q({found[1]!r})", text)
+    root = ast.parse(source, mode="eval").body
+    nodes = list(ast.walk(root))
+    if any(isinstance(node, ast.BitXor) for node in nodes):
+        raise InputError(f"In {text!r}, Python reads ^ as exclusive or. Write a power with **.")
+    logical = any(isinstance(node, ast.BitAnd | ast.BitOr | ast.Invert) for node in nodes)
+    names = _Aliaser(columns, {node.arg for node in nodes if isinstance(node, ast.arg)})
+    code = ast.unparse(names.visit(root))
+    return Expression(text, tuple(names.reads), tuple(names.calls), code, logical or "C" in names.calls)
+
+
+class _Aliaser(ast.NodeTransformer):
+    """Replaces each name that is read by its alias. `bound` holds the code's own variables."""
+
+    def __init__(self, columns: Container[str], bound: set[str]) -> None:
+        self.columns, self.bound = columns, bound
+        self.reads: dict[str, int] = {}
+        self.calls: list[str] = []
+
+    def _read(self, name: str) -> ast.Name:
+        return ast.Name(alias(self.reads.setdefault(name, len(self.reads))), ast.Load())
+
+    def visit(self, node: ast.AST) -> ast.AST:
+        for loop in getattr(node, "generators", ()):
+            self.bound.update(own.id for own in ast.walk(loop.target) if isinstance(own, ast.Name))
+        match node:
+            case ast.Call(func=ast.Name(id="Q"), args=[ast.Constant(value=name)]):
+                return self._read(str(name))
+            case ast.Call(func=ast.Name(id=name)):
+                self.calls.append(name)
+                self.generic_visit(arguments := ast.Call(ast.Constant(None), node.args, node.keywords))
+                return ast.Call(node.func, arguments.args, arguments.keywords)
+            case ast.Attribute() if ast.unparse(node) in self.columns:  # as in log(Sepal.Length)
+                return self._read(ast.unparse(node))
+            case ast.Name(id=name) if name not in self.bound:
+                return self._read(name)
+        return self.generic_visit(node)
