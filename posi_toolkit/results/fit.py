@@ -173,5 +173,5 @@ class FitResult(Displayed, Certified):
     def _by_row(self, values: Any, how: str) -> Any:
         """Put values for the sample's rows back in the caller's order, joining the two halves of trials."""
         sample = self._design.sample
-        joined = values.groupby(sample.rows).agg(how, skipna=False)
+        joined = values.groupby(sample.rows).agg(how).mask(values.isna().groupby(sample.rows).any())
         return joined.set_axis(sample.index[np.unique(sample.rows, return_index=True)[1]])
