@@ -25,40 +25,36 @@ Result = TypeVar("Result")
 
 _QUIET_SECONDS = 2.0
 _REMOTE_TASKS_AHEAD = 256
+_blas_lock = threading.Lock()
 
 
-class _SingleThreadedBlas:
-    """Holds BLAS to one thread while any of our calls runs. Overlapping limits would restore each other's."""
-
-    def __init__(self) -> None:
-        self._lock, self._users = threading.Lock(), 0
-        self._limit: Any = None
-
-    @functools.cached_property
-    def _libraries(self) -> ThreadpoolController:
-        return ThreadpoolController()
-
-    @contextmanager
-    def __call__(self) -> Iterator[None]:
-        with self._lock:
-            if not self._users:
-                self._limit = self._libraries.limit(limits=1, user_api="blas")
-            self._users += 1
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._users -= 1
-                if not self._users:
-                    self._limit.restore_original_limits()
-
-    def after_fork(self) -> None:
-        self._lock = threading.Lock()
+@functools.cache
+def _blas_libraries() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
 
 
-single_threaded_blas = _SingleThreadedBlas()
+@contextmanager
+def single_threaded_blas() -> Iterator[None]:
+    """Hold BLAS to one thread. Some libraries' limits bind one thread and some the whole process.
+
+    So every thread asks for itself, and leaves alone a limit that is already 1: it may be another
+    call's, which would be restored for good if this one ended last.
+    """
+    libraries, limit = _blas_libraries(), ExitStack()
+    with _blas_lock:
+        if busy := [library.filepath for library in libraries.lib_controllers if library.num_threads != 1]:
+            limit.enter_context(libraries.select(filepath=busy).limit(limits=1))
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            limit.close()
+
+
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=single_threaded_blas.after_fork)
+    os.register_at_fork(
+        before=_blas_lock.acquire, after_in_parent=_blas_lock.release, after_in_child=_blas_lock.release
+    )
 
 
 def blocks(count: int, size: float) -> list[range]:
@@ -129,7 +125,7 @@ class Runner:
             elif self.executor is None:
                 pool = ThreadPoolExecutor(self.threads)
                 stack.callback(pool.shutdown, wait=False, cancel_futures=True)
-                results = _in_order(lambda part: pool.submit(job, part), parts, 2 * self.threads)
+                results = _in_order(lambda part: pool.submit(_run, job, part), parts, 2 * self.threads)
             elif isinstance(self.executor, Executor):
                 results = self._on_executor(job, parts)
             else:

@@ -14,7 +14,6 @@ import joblib
 import numpy as np
 import oracle
 import pytest
-from threadpoolctl import threadpool_info, threadpool_limits
 
 import posi_toolkit as pt
 from posi_toolkit import execution
@@ -59,13 +58,30 @@ def test_any_number_of_threads(expected):
         assert np.array_equal(numbers(executor=pool), expected)
 
 
-def test_concurrent_calls_restore_the_blas_threads(expected):
-    with threadpool_limits(2, "blas"):
-        before = threadpool_info()
-        with ThreadPoolExecutor(3) as pool:
-            for found in pool.map(lambda n_jobs: numbers(n_jobs=n_jobs), [1, 2, 2]):
-                assert np.array_equal(found, expected)
-        assert threadpool_info() == before
+def test_concurrent_calls(expected):
+    with ThreadPoolExecutor(3) as pool:
+        for found in pool.map(lambda n_jobs: numbers(n_jobs=n_jobs), [1, 2, 2]):
+            assert np.array_equal(found, expected)
+
+
+def test_overlapping_calls_restore_the_blas_threads(monkeypatch):
+    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "2")
+    code = """
+import threading, threadpoolctl
+from posi_toolkit.execution import single_threaded_blas
+def threads(): return [library["num_threads"] for library in threadpoolctl.threadpool_info()]
+before, inside, leave = threads(), threading.Event(), threading.Event()
+def outlast():
+    with single_threaded_blas():
+        inside.set(), leave.wait()
+other = threading.Thread(target=outlast)
+with single_threaded_blas():
+    other.start(), inside.wait()
+    during = threads()
+leave.set(), other.join()
+print(set(during), threads() == before)
+"""
+    assert python(code).communicate()[0].strip() == "{1} True"
 
 
 def test_a_process_pool(expected):

@@ -211,10 +211,10 @@ class Fitter:
         eta = sample.offset + self._constant_start
         slope, curve = self._single_index.derivatives(eta, sample.y)
         on_link_scale = sample.family.curvature in (None, 1.0)
-        rounding = 1e-11 * np.abs(slope) + 1e-14 * np.abs(curve) * (np.abs(eta) + on_link_scale)
-        return (
-            float(np.nan_to_num(np.sum((sample.weights * rounding) ** 2), posinf=0.0)) + self.inherited_noise
-        )
+        with np.errstate(all="ignore"):  # an extreme offset can overflow here, and still be fitted
+            rounding = 1e-11 * np.abs(slope) + 1e-14 * np.abs(curve) * (np.abs(eta) + on_link_scale)
+            floor = np.sum((sample.weights * rounding) ** 2)
+        return float(np.nan_to_num(floor, posinf=0.0)) + self.inherited_noise
 
     @property
     def _single_index(self) -> SingleIndex | None:
