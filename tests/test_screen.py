@@ -73,32 +73,52 @@ def test_multiplier_p_values(small_blocks, name, alternative):
     assert set(hits.selected(0.2, fdr=True)) == set(table.index[stats.false_discovery_control(raw) <= 0.2])
 
 
-def guarded_t(x, residuals, covariates):
-    """The larger of the ordinary and HC3 variances, from statsmodels."""
-    model = sm.OLS(residuals, np.column_stack([x, covariates])).fit()
-    return model.params[0] / max(model.bse[0], model.HC3_se[0])
+def guarded_p_value(x, y, covariates):
+    """The ordinary t, and the p-value of the guarded one, from statsmodels."""
+    model = sm.OLS(y, np.column_stack([x, covariates])).fit()
+    own = sm.OLS(x, covariates).fit().resid
+    effective, sandwich = (own**2).sum() ** 2 / (own**4).sum(), model.HC3_se[0] ** 2
+    variance = sandwich + max(model.bse[0] ** 2 - sandwich, 0) * 100 / (100 + effective)
+    df = min(model.df_resid, 1.5 * effective)
+    return model.tvalues[0], 2 * stats.t.sf(abs(model.params[0]) / variance**0.5, df)
 
 
-def test_permutation_p_values(small_blocks):
+@pytest.mark.parametrize("draws", [60, 999])
+def test_permutation_p_values(small_blocks, draws):
     X, y = oracle.simulate("gaussian", n=40, p=13, seed=4)
-    X, adjust = np.exp(X.iloc[:, :12]), X.iloc[:, 12]
-    hits = pt.screen(X, y, adjust=adjust, test="permutation", n_resamples=60, rng=0)
+    X, adjust, y = np.exp(X.iloc[:, :12]), X.iloc[:, 12], np.exp(np.asarray(y))
+    X.iloc[:, 1] = 1.0 * (y >= np.sort(y)[-3])
+    hits = pt.screen(X, y, adjust=adjust, test="permutation", n_resamples=draws, rng=0)
     covariates, permutation = sm.add_constant(adjust.to_numpy()), hits._screening.permutation
-    observed = np.array([guarded_t(X[feature], y, covariates) for feature in X])
-    assert_allclose(hits.to_frame().statistic, observed, atol=2e-5)
+    table, X = hits.to_frame(), X.to_numpy(float)
+    statistic, raw = np.transpose([guarded_p_value(x, y, covariates) for x in X.T])
+    assert_allclose(table.statistic, statistic, rtol=2e-5, atol=2e-5)
+    assert_allclose(table.p_value, raw, rtol=1e-3)
 
-    permuted = np.array(
-        [
-            [guarded_t(X[feature], own.astype(float), covariates) for own in permutation.permuted_residuals]
-            for feature in X
-        ]
-    )
-    influence = np.hstack(
-        [oracle.fit("gaussian", np.c_[X[feature], adjust], y).influence[:, :1] for feature in X]
-    )
-    multiplied = oracle.draws(influence, oracle.multipliers(0, 40, 60))
-    both = [textbook_step_down(np.abs(observed), np.abs(draws)) for draws in (permuted, multiplied)]
-    assert_allclose(hits.to_frame().p_adjusted, np.max([*both, hits.to_frame().p_value], axis=0))
+    maker = np.eye(40) - covariates @ np.linalg.pinv(covariates)
+    units, residuals = (maker @ X / np.linalg.norm(maker @ X, axis=0)).T, maker @ y
+    residuals *= 38**0.5 / np.linalg.norm(residuals)
+    flipped = permutation.flips.apply(np.eye(40, dtype=np.float32))
+    sizes = np.abs(residuals) / np.sqrt(maker.diagonal() - residuals**2 / 38 / 2)
+    assert_allclose(np.abs(flipped).T, np.tile(sizes, (draws, 1)), rtol=1e-3)
+    assert np.abs(np.corrcoef(flipped) - np.eye(40)).max() < 4.5 / min(draws, 120) ** 0.5
+    damping = np.minimum(2 / np.sqrt(units**2 @ flipped[:, 0] ** 2), 1)
+    assert damping.min() < 1
+    both = [
+        textbook_step_down(np.abs(own @ residuals), np.abs(own @ drawn))
+        for own, drawn in [(units, permutation.permuted_residuals.T), (units * damping[:, None], flipped)]
+    ]
+    assert_allclose(table.p_adjusted, np.max([*both, table.p_value], axis=0))
+
+
+def test_a_large_effect_in_two_rows_does_not_hide_other_features():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(500, 50))
+    X[:, 0] = np.arange(500) < 2
+    y = 7 * X[:, 0] + 0.3 * X[:, 1] + rng.normal(size=500)
+    table = pt.screen(X, y, rng=0).to_frame()
+    assert table.statistic["x0"] > table.statistic["x1"]
+    assert table.p_adjusted["x1"] < 0.01
 
 
 def test_permutations_stay_within_strata():
@@ -110,7 +130,7 @@ def test_permutations_stay_within_strata():
     for stratum in range(3):
         drawn = np.sort(permutation.permuted_residuals[:, strata == stratum], axis=1)
         assert_allclose(
-            drawn, np.tile(np.sort(permutation.observed_residuals[0, strata == stratum]), (50, 1)), atol=1e-6
+            drawn, np.tile(np.sort(permutation.observed_residuals[strata == stratum]), (50, 1)), atol=1e-6
         )
     assert len(np.unique(permutation.permuted_residuals.round(4), axis=0)) == 50
 

@@ -89,6 +89,12 @@ class Sample:
         return len(np.unique(self.rows)) if self.repeats.max() > 1 else len(self.y)
 
     @property
+    def binary(self) -> bool:
+        """Whether the family models a probability, and every response is 0 or 1."""
+        family = self.family
+        return family.proportions and family.unit_dispersion and bool(((self.y == 0) | (self.y == 1)).all())
+
+    @property
     def n_units(self) -> int:
         """The number of independent units, each with a multiplier of its own."""
         return len(self) if self.clusters is None else int(self.clusters.max()) + 1

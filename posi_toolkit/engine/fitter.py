@@ -235,9 +235,7 @@ class Fitter:
 
     @cached_property
     def _dispersion(self) -> int:
-        family, y = self.sample.family, self.sample.y
-        binary = family.proportions and family.unit_dispersion and ((y == 0) | (y == 1)).all()
-        return state.UNIT if binary else _DISPERSIONS[family.dispersion]
+        return state.UNIT if self.sample.binary else _DISPERSIONS[self.sample.family.dispersion]
 
     @cached_property
     def _observations(self) -> Floats:

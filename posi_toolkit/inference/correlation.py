@@ -16,7 +16,7 @@ from .critical import Maxima
 from .marginal import Marginals
 from .multipliers import Multipliers
 from .residuals import Residualiser
-from .variance import Estimates, limit_df
+from .variance import Estimates, guard, limit_df
 
 
 def correlations(marginals: Marginals, multipliers: Multipliers, runner: Runner) -> tuple[Estimates, Maxima]:
@@ -61,8 +61,8 @@ class _CorrelationJob:
             [state.CONSTANT, state.TOO_FEW_ROWS],
         )
         usable = status == state.OK
-        squared = np.maximum((jackknife**2).sum(axis=1), 1 / np.maximum(df - 1, 1))
         effective = 1 / np.maximum((share**2).sum(axis=1), 1e-300)
+        squared = guard((jackknife**2).sum(axis=1), 1 / np.maximum(df - 1, 1), effective)
         df = limit_df(sample, df, effective, sample.n_units)
         draws = self.multipliers.apply((influence[usable] / length[usable, None]).astype(np.float32))
         fisher = np.where(status == state.CONSTANT, np.nan, np.arctanh(rho[:, 0]))

@@ -14,7 +14,7 @@ from ..engine.fitter import Fits
 from ..kernels import state
 from ..losses import Cox
 from ..models import Block
-from .variance import Estimates, estimates, jackknifed
+from .variance import Estimates, binary_rows, estimates, guard, jackknifed
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +70,7 @@ class Joint:
         return estimates(self.table, self.sample, variance)
 
     def covariance(self, variance: str) -> Floats:
-        """The guarded one is the larger of the sandwich and the pooled, along each of their common axes."""
+        """The guarded one raises the sandwich towards the pooled, along each of their common axes."""
         phi = self.table[0, state.DISPERSION]
         if variance == "model":
             return self.inverse_hessian * (1.0 if self.sample.family.unit_dispersion else phi)
@@ -81,7 +81,8 @@ class Joint:
         whiten = whitener(phi * self.pooled)
         sizes, axes = np.linalg.eigh(whiten @ sandwich @ whiten.T)
         back = phi * self.pooled @ whiten.T @ axes
-        return (back * np.maximum(sizes, 1.0)) @ back.T
+        effective = self.table[:, state.EFFECTIVE_UNITS].min()
+        return (back * guard(sizes, 1.0, effective, binary_rows(self.sample))) @ back.T
 
     def reference(self, variance: str) -> "Hotelling":
         """The distribution of the Wald statistic."""

@@ -1,23 +1,32 @@
-"""The permutation half of the default screening test (Freedman and Lane's scheme)."""
+"""The default screening test: correlations with the null residuals, permuted and with flipped signs.
+
+Permutation (Freedman and Lane's scheme) is right under skewness, but not under unequal variances.
+Sign flips are right under unequal variances, but not when feature and residuals are both skewed.
+A feature must pass both.
+"""
 
 import itertools
+from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import hadamard
 
-from ..arrays import Floats, Integers
+from ..arrays import Floats
 from ..data import Design, Sample
 from ..engine import Fitter
 from ..engine.weighting import varies_by_model
 from ..engine.workspace import index_clusters
 from ..errors import InputError
 from ..kernels import state
-from ..kernels.permutation import studentise
+from ..kernels.permutation import correlate
 from ..losses import SingleIndex
 from ..models import Block
 from .residuals import Residualiser
+from .variance import guard, limit_df
 
 MAX_CELLS = 2**28
 _AUTO_MAX_ROWS = 10_000
+_MAX_FLIP_VARIANCE = 4.0
 
 
 def obstacle(sample: Sample, n_draws: int) -> str | None:
@@ -70,14 +79,36 @@ def _null_residuals(design: Design, fitter: Fitter) -> tuple[Floats, Floats] | N
     return -rows.slope[:n] / np.sqrt(weights), weights
 
 
+class Scores(NamedTuple):
+    """One entry a feature.
+
+    Attributes
+    ----------
+    score
+        The correlation, scaled to variance 1 under permutation.
+    damping
+        The factor, at most 1, that holds its variance under sign flips to 4. Without it, a large effect
+        in two or three rows would set the threshold for every feature.
+    ordinary, guarded, df
+        The least-squares t, and the one with the guarded variance and its degrees of freedom.
+    """
+
+    score: Floats
+    damping: Floats
+    ordinary: Floats
+    guarded: Floats
+    df: Floats
+
+
 class Permutation:
-    """Statistics of features against the null residuals, as observed and as permuted within strata."""
+    """Scores of features against the null residuals: observed, permuted within strata, and flipped."""
 
     def __init__(self, design: Design, residuals: Floats, weights: Floats, seed: int, n_draws: int) -> None:
-        self.residualise = Residualiser(design, weights)
+        self.residualise, self._sample = Residualiser(design, weights), design.sample
         basis = self.residualise.basis.astype(np.float32)
-        self.df = float(max(len(residuals) - len(basis) - 1, 1))
-        self._room = self.residualise.room.astype(np.float32)
+        self._df = float(max(len(residuals) - len(basis) - 1, 1))
+        self._scale = np.float32(np.sqrt(self._df + 1))
+        self._room = np.maximum(self.residualise.room, 1e-6).astype(np.float32)
 
         generator, strata = np.random.default_rng([seed, 2**32]), design.sample.strata
         members, bounds = index_clusters(np.zeros(len(residuals), int) if strata is None else strata)
@@ -86,41 +117,51 @@ class Permutation:
             generator.permuted(stacked[1:, first:last], axis=1, out=stacked[1:, first:last])
         stacked = stacked if strata is None else stacked.take(np.argsort(members), axis=1)
         stacked -= (stacked @ basis.T) @ basis
-        stacked /= np.maximum(np.linalg.norm(stacked, axis=1, keepdims=True), 1e-30)
-        self.observed_residuals, self.permuted_residuals = stacked[:1], stacked[1:]
+        stacked *= self._scale / np.maximum(np.linalg.norm(stacked, axis=1, keepdims=True), 1e-30)
+        self.observed_residuals, self.permuted_residuals = stacked[0], stacked[1:]
+        # Centring shrinks a feature most where the large residuals are. Half their share offsets that.
+        shrinkage = np.maximum(self._room - (stacked[0] / self._scale) ** 2 / 2, self._room / 2)
+        self._inflated = stacked[0] / np.sqrt(shrinkage)
+        self.flips = SignFlips(self._inflated, generator, n_draws)
 
-    def observed(self, units: Floats) -> Floats:
-        """The guarded t of each residualised feature."""
-        everyone = np.arange(len(units))
-        return self._statistics(units, self.observed_residuals, everyone, np.zeros(len(units)), 0, False)[
-            :, 0
-        ].astype(float)
-
-    def draws(self, units: Floats, order: Integers, floors: Floats, side: int, records_only: bool) -> Floats:
-        """The same under each permutation, shaped (features, draws). See `studentise` for what is exact."""
-        return self._statistics(units, self.permuted_residuals, order, floors, side, records_only)
-
-    def influences(self, units: Floats) -> Floats:
-        """The statistics' own influences, of length 1, for features whose models have no finite fit."""
-        residuals = self.observed_residuals[0]
-        influences = units * (residuals - (units @ residuals)[:, None] * units)
-        return influences / np.maximum(np.linalg.norm(influences, axis=1, keepdims=True), 1e-30)
-
-    def _statistics(
-        self, units: Floats, residuals: Floats, order: Integers, floors: Floats, side: int, records_only: bool
-    ) -> Floats:
-        draws = units @ residuals.T
-        buffers = np.empty((2, len(residuals)), np.float32), np.empty(units.shape[1], np.float32)
-        studentise(
-            draws,
-            units,
-            residuals,
-            self._room,
-            self.df,
-            order,
-            floors.astype(float),
-            side,
-            records_only,
-            *buffers,
+    def observed(self, units: Floats) -> Scores:
+        """The statistics of residualised features. They are NaN for a row of zeros."""
+        sums = np.empty((4, len(units)))
+        correlate(units, self.observed_residuals / self._scale, self._inflated, self._room, sums)
+        slope, jackknifed, flipped, fourth = np.where(sums[3] > 0, sums, np.nan)
+        pooled, effective = np.maximum(1 - slope**2, 1e-7) / self._df, 1 / fourth
+        return Scores(
+            slope * self._scale,
+            np.fmax(flipped / _MAX_FLIP_VARIANCE, 1.0) ** -0.5,
+            slope / np.sqrt(pooled),
+            slope / np.sqrt(guard(jackknifed, pooled, effective)),
+            limit_df(self._sample, self._df, effective, 0),
         )
-        return draws
+
+    def draws(self, units: Floats, damping: Floats) -> list[Floats]:
+        """The permuted scores, and the damped flipped ones, each shaped (features, draws)."""
+        flipped, damped = self.flips.apply(units), np.flatnonzero(damping < 1)
+        flipped[damped] *= damping[damped, None]
+        return [units @ self.permuted_residuals.T, flipped]
+
+
+class SignFlips:
+    """Sums over rows with random signs, at a fraction of the cost of a full matrix product.
+
+    The rows are cut into g parts. One draw of signs gives each part's sum, and the rows of a Hadamard
+    matrix combine those in g ways, each of which has independent fair signs too.
+    """
+
+    def __init__(self, residuals: Floats, generator: np.random.Generator, n_draws: int) -> None:
+        # Keep at least 120 independent draws, for a feature that one part dominates.
+        count = max(parts for parts in (1, 2, 4, 8) if parts == 1 or n_draws >= 120 * parts)
+        signs = 2 * generator.integers(2, size=(len(residuals), -(-n_draws // count)), dtype=np.int8) - 1
+        self._signed, self._mixer = residuals[:, None] * signs, hadamard(count, np.float32)
+        self._bounds, self._n_draws = np.arange(count + 1) * len(residuals) // count, n_draws
+
+    def apply(self, units: Floats) -> Floats:
+        """Each row of `units` times the signed residuals, shaped (features, draws)."""
+        sums = np.empty((len(units), len(self._mixer), self._signed.shape[1]), np.float32)
+        for part, (first, last) in enumerate(itertools.pairwise(self._bounds)):
+            np.matmul(units[:, first:last], self._signed[first:last], out=sums[:, part])
+        return np.ascontiguousarray((self._mixer @ sums).reshape(len(units), -1)[:, : self._n_draws])

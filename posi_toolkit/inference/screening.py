@@ -33,13 +33,18 @@ class Tests(NamedTuple):
     statistic
         A t statistic; for a factor, the normal deviate of its joint test; NaN if there is no test.
     evidence
-        What the draws are compared with: larger is further from the null.
+        What the draws are compared with, a column for each kind of draw: larger is further from the null.
     """
 
     statistic: Floats
     evidence: Floats
     p_value: Floats
     n: Integers
+
+    @property
+    def strength(self) -> Floats:
+        """What ranks the features. NaN if there is no test."""
+        return self.evidence[:, 0]
 
 
 class Screened(NamedTuple):
@@ -52,19 +57,19 @@ class Screened(NamedTuple):
 
 
 class _Drawn(NamedTuple):
-    """A block, with its draws of each kind. `order` lists the tested rows of those, by rising `evidence`."""
+    """A block, with its draws of each kind. `tested` and `evidence` refer to the rows of those."""
 
     estimates: Estimates
     tests: Tests
     maxima: Floats
     draws: list[Floats]
-    order: Integers
+    tested: Integers
     evidence: Floats
 
 
 @dataclass(frozen=True, eq=False)
 class Screening:
-    """The marginal models with their resampling: multipliers, and perhaps permutations too."""
+    """The marginal models with their resampling. The tests use `permutation` if there is one."""
 
     marginals: Marginals
     multipliers: Multipliers
@@ -88,26 +93,24 @@ class Screening:
                 if len(held) > _MERGE_EVERY:
                     held[:] = [merge_spans(np.concatenate(held))]
         tests = Tests(*map(np.concatenate, zip(*tested, strict=True)))
-        adjusted, has_test = (
-            tests.p_value.copy() if n_draws else np.full(len(tests.n), np.nan),
-            ~np.isnan(tests.evidence),
-        )
-        for held in spans:
+        adjusted = tests.p_value.copy() if n_draws else np.full(len(tests.n), np.nan)
+        has_test = ~np.isnan(tests.strength)
+        for held, evidence in zip(spans, tests.evidence[has_test].T, strict=False):
             adjusted[has_test] = np.maximum(
-                adjusted[has_test], step_down(tests.evidence[has_test], np.concatenate(held), n_draws)
+                adjusted[has_test], step_down(evidence, np.concatenate(held), n_draws)
             )
         return Screened(Estimates(*map(np.concatenate, zip(*fitted, strict=True))), tests, adjusted, maxima)
 
     def thresholds(self, count: int, alpha: float, runner: Runner) -> Floats:
-        """For k = 1 to `count`, the evidence that k or more null features exceed with chance `alpha`."""
+        """For k = 1 to `count`, each kind's evidence that k or more nulls exceed with chance `alpha`."""
         floor = (
             pointwise_critical(1 - alpha) if self.side == 0 else pointwise_critical(max(1 - 2 * alpha, 1e-9))
         )
         largest = [np.full((count, self.multipliers.n_draws), floor, np.float32)] * self._kinds
-        for own in runner.map(partial(self._reduce_to_largest, count, floor), self._parts, "features"):
+        for own in runner.map(partial(self._reduce_to_largest, count), self._parts, "features"):
             largest = [keep_largest(np.vstack(pair), count) for pair in zip(largest, own, strict=True)]
         order = order_for(1 - alpha, self.multipliers.n_draws) - 1
-        return np.max([np.sort(np.sort(kind, axis=0)[::-1], axis=1)[:, order] for kind in largest], axis=0)
+        return np.column_stack([np.sort(np.sort(kind, axis=0)[::-1], axis=1)[:, order] for kind in largest])
 
     @property
     def _kinds(self) -> int:
@@ -118,57 +121,64 @@ class Screening:
         return self.marginals.parts(self.multipliers.rows_per_block(len(self.marginals.design.sample)))
 
     def _reduce_to_spans(self, features: range) -> tuple[Estimates, Tests, Floats, list[Floats]]:
-        drawn = self._draw(features, None)
-        return *drawn[:3], [spans_of(draws, drawn.order, drawn.evidence, self.side) for draws in drawn.draws]
+        drawn, spans = self._draw(features), []
+        for draws, evidence in zip(drawn.draws, drawn.evidence, strict=False):
+            order = drawn.tested[np.argsort(evidence[drawn.tested])]
+            spans.append(spans_of(draws, order, evidence, self.side))
+        return *drawn[:3], spans
 
-    def _reduce_to_largest(self, count: int, floor: float, features: range) -> list[Floats]:
-        drawn = self._draw(features, floor)
-        return [keep_largest(self._oriented(draws[drawn.order]), count) for draws in drawn.draws]
+    def _reduce_to_largest(self, count: int, features: range) -> list[Floats]:
+        drawn = self._draw(features)
+        return [keep_largest(self._oriented(draws[drawn.tested]), count) for draws in drawn.draws]
 
     def _oriented(self, values: Floats) -> Floats:
         return self.side * values if self.side else np.abs(values)
 
-    def _draw(self, features: range, floor: float | None) -> _Drawn:
-        """Permutation draws are exact above `floor` or, without one, wherever step-down reads them."""
+    def _draw(self, features: range) -> _Drawn:
         batch, n_draws = self.marginals.read(features), self.multipliers.n_draws
         table, directions, _ = self.marginals.fit(batch, directions=n_draws > 0)
         wald = estimates(table, self.marginals.design.sample, self.variance)
         firsts, factors = batch.starts[:-1], np.flatnonzero(np.diff(batch.starts) > 1).tolist()
 
-        if self.permutation is None:
-            statistic, score = wald.statistic, wald.normal_score
-            tail = ndtr(-self._oriented(score))
-        else:
-            units = self.permutation.residualise(batch.columns)
-            # A feature that separates the outcomes has no estimate, but its score test is sound.
-            diverged = np.isin(wald.status, [state.SEPARATED, state.PERFECT_FIT, state.NOT_CONVERGED])
-            directions[diverged] = self.permutation.influences(units[diverged])
-            scored = (diverged | (wald.status == state.OK)) & units.any(axis=1)
-            statistic = self.permutation.observed(units)
-            statistic[~scored] = wald.take(np.flatnonzero(~scored)).normal_score
-            score, tail = statistic.copy(), stdtr(self.permutation.df, -self._oriented(statistic))
-        for factor in factors:
-            statistic[firsts[factor]] = score[firsts[factor]] = self._joint_score(batch, factor)
-            tail[firsts[factor]] = ndtr(-score[firsts[factor]])
-        evidence = self._oriented(score) - _TIE * np.abs(score)
-        p_value = np.nan_to_num(tail * (1 if self.side else 2), nan=1.0)
-        tests = Tests(statistic[firsts], evidence[firsts], p_value[firsts], self._count_rows(batch, table))
-        tested = firsts[~np.isnan(tests.evidence)]
-        order, maxima, draws = tested[np.argsort(evidence[tested])], np.zeros((1, n_draws), np.float32), []
-
+        maxima, draws = np.zeros((1, n_draws), np.float32), []
         if n_draws:
-            draws.append(self.multipliers.apply(directions))
-            fold_rows(draws[0], np.where(wald.status == state.OK, 0, -1), maxima)
-        if self.permutation is not None:
-            floors = evidence if floor is None else np.full(len(evidence), floor)
-            single = order[~np.isin(order, firsts[factors])]
-            draws.append(self.permutation.draws(units, single, floors, self.side, records_only=floor is None))
-        for factor in factors if n_draws else ():
+            draws.append(multiplied := self.multipliers.apply(directions))
+            fold_rows(multiplied, np.where(wald.status == state.OK, 0, -1), maxima)
+        if self.permutation is None:
+            statistic, scores = wald.statistic, wald.normal_score[None]
+            tail = ndtr(-self._oriented(scores[0]))
+        else:
+            statistic, scores, tail, draws = self._score_tests(self.permutation, batch, wald, multiplied)
+        for factor in factors:
             own = slice(firsts[factor], batch.starts[factor + 1])
-            joint = joint_draws(directions[own], draws[0][own])
-            for kind in draws:
-                kind[own.start] = joint
-        return _Drawn(wald, tests, maxima[0], draws, order, evidence)
+            statistic[own.start] = scores[:, own.start] = self._joint_score(batch, factor)
+            tail[own.start] = ndtr(-statistic[own.start])
+            if n_draws:
+                joint = joint_draws(directions[own], multiplied[own])
+                for kind in draws:
+                    kind[own.start] = joint
+
+        evidence = self._oriented(scores) - _TIE * np.abs(scores)
+        p_value = np.nan_to_num(tail * (1 if self.side else 2), nan=1.0)
+        tests = Tests(statistic[firsts], evidence.T[firsts], p_value[firsts], self._count_rows(batch, table))
+        return _Drawn(wald, tests, maxima[0], draws, firsts[~np.isnan(tests.strength)], evidence)
+
+    def _score_tests(
+        self, permutation: Permutation, batch: Batch, wald: Estimates, multiplied: Floats
+    ) -> tuple[Floats, Floats, Floats, list[Floats]]:
+        """Each column's statistic, scores, raw tail and draws. One with no score keeps its Wald test."""
+        units = permutation.residualise(batch.columns)
+        score, damping, statistic, guarded, df = permutation.observed(units)
+        scores, draws = np.array([score, score * damping]), permutation.draws(units, damping)
+        tail = stdtr(df, -self._oriented(guarded))
+        # A feature that separates the outcomes has no estimate, but its score test is sound.
+        sound = np.isin(wald.status, [state.OK, state.SEPARATED, state.PERFECT_FIT, state.NOT_CONVERGED])
+        others = np.flatnonzero(~sound | np.isnan(score))
+        statistic[others] = scores[:, others] = wald.take(others).normal_score
+        tail[others] = ndtr(-self._oriented(statistic[others]))
+        for kind in draws:
+            kind[others] = multiplied[others]
+        return statistic, scores, tail, draws
 
     def _joint_score(self, batch: Batch, factor: int) -> float:
         """The two-sided normal deviate of a factor's Wald test."""

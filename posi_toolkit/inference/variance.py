@@ -1,4 +1,7 @@
-"""Standard errors and degrees of freedom, from the kernel's table."""
+"""Standard errors and degrees of freedom, from the kernel's table.
+
+docs/calibration.md states the guarded rule, and holds the measurements that its constants rest on.
+"""
 
 from typing import NamedTuple
 
@@ -61,10 +64,23 @@ def check_variance(variance: str) -> str:
     return variance
 
 
+def binary_rows(sample: Sample) -> bool:
+    """Whether the units are single 0/1 outcomes, whose bounded residuals need less guarding."""
+    return sample.clusters is None and sample.binary
+
+
 def jackknifed(sample: Sample, variance: str) -> bool:
-    """Whether a variance uses the jackknife's sandwich. Guarded Cox rows use Lin and Wei's plain one."""
-    independent_cox = isinstance(sample.family, Cox) and sample.clusters is None
-    return variance == "hc3" or (variance == "guarded" and not independent_cox)
+    """Whether a variance uses the jackknife's sandwich. Cox and 0/1 rows are safe with the plain one."""
+    plain = binary_rows(sample) or (isinstance(sample.family, Cox) and sample.clusters is None)
+    return variance == "hc3" or (variance == "guarded" and not plain)
+
+
+def guard(
+    sandwich: Floats, pooled: Floats | float, effective: Floats | float, binary: bool = False
+) -> Floats:
+    """Raise a sandwich towards a larger pooled variance, and less so the more units it rests on."""
+    worth = 5.0 if binary else 100.0  # what the pooled variance counts for, in effective units
+    return sandwich + np.maximum(pooled - sandwich, 0.0) * worth / (worth + effective)
 
 
 def estimates(table: Floats, sample: Sample, variance: str) -> Estimates:
@@ -77,7 +93,8 @@ def estimates(table: Floats, sample: Sample, variance: str) -> Estimates:
         else:
             squared = table[:, state.HC3 if jackknifed(sample, variance) else state.HC0]
         if variance == "guarded":
-            squared = np.maximum(squared, phi * table[:, state.POOLED])
+            pooled = phi * table[:, state.POOLED]
+            squared = guard(squared, pooled, table[:, state.EFFECTIVE_UNITS], binary_rows(sample))
     usable = status == state.OK
     std_error = np.sqrt(np.where(usable, squared, np.where(status == FIXED, 0.0, np.inf)))
     df = np.where(usable, _degrees_of_freedom(table, sample, variance), np.inf)
@@ -90,12 +107,17 @@ def _degrees_of_freedom(table: Floats, sample: Sample, variance: str) -> Floats 
         return np.inf
     if variance == "model":
         return residual
-    effective = table[:, state.EFFECTIVE_UNITS] if variance == "guarded" else np.inf
-    return limit_df(sample, residual, effective, table[:, state.CLUSTERS])
+    if variance == "hc3":
+        return residual if sample.clusters is None else table[:, state.CLUSTERS] - 1
+    if binary_rows(sample):  # Satterthwaite's, from the influences themselves
+        return np.minimum(residual, 2 * table[:, state.INFLUENTIAL_ROWS])
+    return limit_df(sample, residual, table[:, state.EFFECTIVE_UNITS], table[:, state.CLUSTERS])
 
 
-def limit_df(sample: Sample, residual: Floats, effective: Floats | float, clusters: Floats | int) -> Floats:
+def limit_df(sample: Sample, residual: Floats | float, effective: Floats, clusters: Floats | int) -> Floats:
     """Degrees of freedom: fewer than the residual ones where few units carry the information."""
-    if sample.clusters is not None:
-        return np.maximum(np.minimum(clusters - 1, effective), 1.5)
-    return np.maximum(np.minimum(residual, (2 if isinstance(sample.family, Cox) else 3) * effective), 1.0)
+    if sample.clusters is None:
+        return np.maximum(np.minimum(residual, 1.5 * effective), 1.0)
+    # Sums over clusters have heavy tails, and the blocks of a series are not quite independent.
+    df = np.minimum(effective, 10 + effective / 2) * (0.8 if sample.serial else 1.0)
+    return np.maximum(np.minimum(clusters - 1, df), 1.5)

@@ -4,7 +4,8 @@ This sees only the rows' scores and the Hessian. With a_i the contrast of H^-1 x
 curvatures and v their weights, it reports
     HC0, HC3          the sums over units of squared influences, plain and jackknifed;
     POOLED            sum v w a^2, the variance under a common dispersion of 1;
-    EFFECTIVE_UNITS   (sum v w a^2)^2 / sum (v w a^2)^2, with the inner sums taken within clusters.
+    EFFECTIVE_UNITS   (sum v w a^2)^2 / sum (v w a^2)^2, with the inner sums taken within clusters;
+    INFLUENTIAL_ROWS  the same ratio for the squared jackknifed influences, without clusters only.
 """
 
 import math
@@ -115,17 +116,20 @@ def row_variances(rows: Rows, sets: RiskSets | None, units: Units, k: int, slot:
     influence, a = units.influence[slot], rows.scratch
     if sets is not None:
         combine(influence, sets.scores, rows.order, units.bread, k)
-    plain = jackknifed = pooled = concentration = unweighted = 0.0
+    plain = jackknifed = fourth = pooled = concentration = unweighted = 0.0
     for i in range(len(a)):
         root = units.root_share[i]
         influence[i] = -root * (a[i] * rows.slope[i] if sets is None else influence[i])
         plain += influence[i] ** 2
-        jackknifed += (influence[i] * units.inflation[i]) ** 2
+        square = (influence[i] * units.inflation[i]) ** 2
+        jackknifed += square
+        fourth += (square * root) ** 2
         information = rows.curve[i] * a[i] ** 2
         part = information * rows.weight[i] * root**2
         unweighted += information
         pooled += part
         concentration += (part * root) ** 2
+    out[state.INFLUENTIAL_ROWS] = jackknifed**2 / fourth
     _report(sets, out, plain, jackknifed, pooled, concentration, unweighted)
 
 

@@ -1,12 +1,11 @@
-"""The statistic of the permutation test: a guarded least-squares t of null residuals on a feature."""
+"""The statistic of the permutation test: a feature's partial correlation with the null residuals."""
 
 import math
 
 from ..arrays import Floats, Integers
 from .cholesky import ALIASED, factorise, solve
 from .columns import load_column
-from .compile import kernel, routine
-from .maxima import oriented
+from .compile import kernel
 from .vectors import combine, copy, dot, fill, project, weighted_gram
 
 
@@ -58,49 +57,24 @@ def residualise(
             copy(weight, root_weights, len(weight))
 
 
-@routine
-def _sandwich(gains: Floats, unit: Floats, residuals: Floats, slope: float) -> float:
-    total = gains.dtype.type(0)
-    for i in range(len(unit)):
-        rest = residuals[i] - slope * unit[i]
-        total += gains[i] * rest * rest
-    return float(total)
-
-
 @kernel
-def studentise(
-    draws: Floats,
-    units: Floats,
-    residuals: Floats,
-    room: Floats,
-    df: float,
-    order: Integers,
-    floors: Floats,
-    side: int,
-    records_only: bool,
-    vectors: Floats,
-    gains: Floats,
-) -> None:
-    """Turn correlations of `units` with `residuals` into t statistics, in place.
+def correlate(units: Floats, residuals: Floats, inflated: Floats, room: Floats, out: Floats) -> None:
+    """Regress `residuals` on each of `units`, all of length 1.
 
-    The guarded t never exceeds the ordinary one. So the ordinary t stands in, as an upper bound,
-    wherever it is below its row's floor or, with `records_only`, below an earlier row of its draw.
+    The rows of `out` get the slope, its HC3 variance, the variance of a sum of `inflated` with
+    random signs, and sum unit^4.
     """
-    single = draws.dtype.type
-    slopes, record = vectors[0], vectors[1]
-    fill(record, 0.0)
-    for feature in order:
-        row, unit, floor, open_draws = draws[feature], units[feature], single(floors[feature]), 0
-        for b in range(len(row)):
-            slopes[b] = row[b]
-            row[b] *= math.sqrt(single(df) / max(single(1) - row[b] * row[b], single(1e-7)))
-            open_draws += oriented(row[b], side) > max(record[b], floor)
-        if open_draws:
-            for i in range(len(unit)):
-                ratio = unit[i] / max(room[i] - unit[i] * unit[i], single(1e-6))
-                gains[i] = ratio * ratio
-        for b in range(len(row) if open_draws else 0):
-            if oriented(row[b], side) > max(record[b], floor):
-                robust = slopes[b] / math.sqrt(_sandwich(gains, unit, residuals[b], slopes[b]))
-                row[b] = robust if abs(robust) < abs(row[b]) else row[b]
-                record[b] = max(record[b], oriented(row[b], side)) if records_only else 0.0
+    single = units.dtype.type
+    for feature in range(len(units)):
+        unit = units[feature]
+        slope = jackknifed = flipped = fourth = single(0)
+        for i in range(len(unit)):
+            slope += unit[i] * residuals[i]
+        for i in range(len(unit)):
+            share = unit[i] * unit[i]
+            deleted = (residuals[i] - slope * unit[i]) / max(room[i] - share, single(1e-6))
+            jackknifed += share * deleted * deleted
+            flipped += share * inflated[i] * inflated[i]
+            fourth += share * share
+        out[0, feature], out[1, feature] = slope, jackknifed
+        out[2, feature], out[3, feature] = flipped, fourth

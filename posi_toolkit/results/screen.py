@@ -132,7 +132,7 @@ class ScreenResult(Displayed, HasCondition):
         if (k > 1) + (fdp is not None) + fdr > 1:
             raise InputError("k, fdp and fdr each choose an error rate. Give only one of them.")
         if fdr:
-            rejected = ~np.isnan(tests.evidence)
+            rejected = ~np.isnan(tests.strength)
             rejected[rejected] = benjamini_hochberg(tests.p_value[rejected]) <= alpha
         else:
             rejected = self._resampled_rejections(alpha, int(k), fdp)
@@ -224,12 +224,12 @@ class ScreenResult(Displayed, HasCondition):
 
     @cached_property
     def _ranking(self) -> Integers:
-        return np.argsort(-self._screened.tests.evidence, kind="stable")
+        return np.argsort(-self._screened.tests.strength, kind="stable")
 
     def _strongest(self, count: int) -> Integers:
         """The positions of up to `count` tested features, strongest first."""
         top = self._ranking[:count]
-        return top[~np.isnan(self._screened.tests.evidence[top])]
+        return top[~np.isnan(self._screened.tests.strength[top])]
 
     @cached_property
     def _leading(self) -> Integers:
@@ -284,7 +284,9 @@ class ScreenResult(Displayed, HasCondition):
         thresholds = self._screening.thresholds(min(k, self.n_models + 1), alpha, self._runner)
 
         def rejections(k: int) -> Booleans:
-            return family_wise | (candidates & (tests.evidence > thresholds[min(k, len(thresholds)) - 1]))
+            return family_wise | (
+                candidates & (tests.evidence > thresholds[min(k, len(thresholds)) - 1]).all(axis=1)
+            )
 
         return rejections(k) if fdp is None else control_fdp(rejections, fdp)
 
