@@ -128,7 +128,8 @@ def test_expressions_compute_as_written(table):
         "exp10(a)": 10**table.a,
         "I(C * a)": 3 * table.a,
         "outside": table.b,
-        "a.map(lambda v: v * 2)": 2 * table.a,
+        "a.map(lambda v: np.exp(v) * C)": 3 * np.exp(table.a),
+        "I([max(v, C) for v in 2 * b])": np.maximum(2 * table.b, 3),
         "a.sort_values()": table.a,
     }.items():
         ours = pt.fit(f"y ~ C(up) + C(k > 50) + {term}", data=table).coef.iloc[-1]

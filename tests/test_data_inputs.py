@@ -1,6 +1,7 @@
 """Every way of holding, ordering and leaving out the same data gives the same answer."""
 
 import pickle
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -89,6 +90,18 @@ def test_repeated_labels_pair_by_position_only_when_the_indexes_are_equal(table)
         pt.fit(repeated[["a"]], repeated.y[::-1])
 
 
+def test_the_levels_of_an_index_are_matched_by_name(table):
+    panel = table[:100].set_axis(pd.MultiIndex.from_product([range(10)] * 2, names=["firm", "year"]))
+    expected = answer(pt.fit, panel.a, panel.y)
+    for y in (panel.y.swaplevel(), panel.y.swaplevel().sort_index()):
+        assert_allclose(answer(pt.fit, panel.a, y), expected)
+
+
+def test_numbers_of_mixed_types_are_numbers(table):
+    mixed = pd.Series([True, 2.5, 3, Decimal(7)] * 30, dtype=object)
+    assert_allclose(answer(pt.fit, mixed, table.y), answer(pt.fit, [1, 2.5, 3, 7] * 30, table.y))
+
+
 def in_polars(table, **types):
     return pl.from_pandas(table).with_columns(pl.col(name).cast(kind) for name, kind in types.items())
 
@@ -137,6 +150,7 @@ LABELS = {
     "list": lambda labels: labels,
     "masked": lambda labels: np.ma.masked_equal([-1, *labels[1:]], -1),
     "long masked": lambda labels: np.ma.masked_equal([-1, *(2**60 + j for j in labels[1:])], -1),
+    "float16": lambda labels: np.array(labels, dtype="float16"),
     "text": lambda labels: [np.nan, *map(str, labels[1:])],
     "dates": lambda labels: pd.to_datetime(pd.Series(labels), unit="D"),
     "long polars": lambda labels: pl.Series(labels) + 2**60,

@@ -81,4 +81,11 @@ class _Aliaser(ast.NodeTransformer):
                 return self._read(ast.unparse(node))
             case ast.Name(id=name) if name not in self.bound:
                 return self._read(name)
+            case ast.Lambda() | ast.ListComp() | ast.GeneratorExp():
+                # formulaic supplies names as locals, which an inner scope sees only if they are passed in.
+                inner = self.generic_visit(node)
+                free = ", ".join(
+                    {own.id for own in ast.walk(inner) if isinstance(own, ast.Name)} - self.bound
+                )
+                return ast.parse(f"(lambda {free}: {ast.unparse(inner)})({free})", mode="eval").body
         return self.generic_visit(node)

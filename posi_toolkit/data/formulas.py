@@ -132,7 +132,7 @@ class FormulaCoding:
         value = evaluate(factor, columns, self.variables, self.states[text])
         metadata = getattr(value, "__formulaic_metadata__", None)
         coded = metadata is not None and metadata.kind is FormulaFactor.Kind.CATEGORICAL
-        if not coded and (isinstance(value, dict) or np.ndim(value) == 2):
+        if not coded and (isinstance(value, dict) or getattr(value, "ndim", 1) == 2):
             return FactorValues(value)
         vector = one_per_row(value, text, length)
         if learning and coded:

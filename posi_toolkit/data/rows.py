@@ -50,6 +50,8 @@ class Rows:
             return None
         if self.index is None:
             self.index, self._index_from = index, label
+        if index.nlevels == self.index.nlevels == len({*index.names} & {*self.index.names}) > 1:
+            index = index.reorder_levels(self.index.names)
         if index is self.index or index.equals(self.index):
             return None
         mismatch = f"The index of {label} does not match that of {self._index_from}"

@@ -139,7 +139,7 @@ def evaluate(expression: Expression, columns: Mapping[str, Vector], variables: V
 def one_per_row(value: Any, text: str, length: int) -> Vector:
     """An expression's value as a column, with none missing."""
     value = getattr(value, "__wrapped__", value)
-    if np.ndim(value) == 0:
+    if not pd.api.types.is_list_like(value):
         raise InputError(f"{text!r} must give one value a row, not {value!r}.")
     rows = _numbered_rows(length)
     values = rows.column(value, repr(text)).values

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Hashable
 from dataclasses import dataclass
+from decimal import Decimal
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -42,8 +44,9 @@ def kind_of(values: Vector) -> str:
         return "number"
     if kind in "mMc":
         return "complex" if kind == "c" else "time"
-    inferred = infer_dtype(np.asarray(values[~pd.isna(values)], dtype=object))
-    if inferred in _NUMBER_OBJECTS:
+    known = np.asarray(values[~pd.isna(values)], dtype=object)
+    inferred = infer_dtype(known)
+    if inferred in _NUMBER_OBJECTS or all(isinstance(value, Real | Decimal | np.bool_) for value in known):
         return "number"
     return "time" if inferred in _TIME_OBJECTS else "complex" if inferred == "complex" else "text"
 
@@ -94,7 +97,10 @@ def encode_labels(values: Vector, name: Hashable) -> tuple[Integers, pd.Index]:
         raise InputError(
             f"{name!r} holds values that cannot be labels ({error}). Convert it to text."
         ) from error
-    return codes, pd.Index(np.asarray(levels), tupleize_cols=False)
+    # An Index cannot hold float16.
+    return codes, pd.Index(
+        np.asarray(levels, float if levels.dtype.kind == "f" else None), tupleize_cols=False
+    )
 
 
 def codes_among(levels: pd.Index, values: Vector, name: Hashable) -> Integers:
