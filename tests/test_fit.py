@@ -229,3 +229,16 @@ def test_a_false_curved_constraint_has_the_right_influence(name):
 def test_bad_constraints_are_refused(constraints, message):
     with pytest.raises(pt.InputError, match=message):
         pt.fit(*oracle.simulate("gaussian", p=2), constraints=constraints)
+
+
+def test_a_constraint_does_not_turn_rounding_into_a_covariate():
+    X, y = oracle.simulate("gaussian", p=2)
+    with pytest.warns(pt.PosiWarning):
+        model = pt.fit(X[["a"]].assign(cm=2.54 * X.a), y, constraints="a + 2.54 * cm = 1", intercept=False)
+    assert model.coef.isna().all()
+
+
+def test_a_weight_function_is_never_given_no_columns():
+    X, y = oracle.simulate("binomial", p=2)
+    options = {"family": "binomial", "weights": lambda covariates: 1 / (1 + covariates.iloc[:, 0] ** 2)}
+    assert_allclose(pt.posi(X, y, **options).conf_int().estimate, pt.fit(X, y, **options).coef[1:])

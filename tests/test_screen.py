@@ -223,3 +223,19 @@ def test_features_changed_after_the_screen_are_noticed():
     X **= 2
     with pytest.raises(pt.InputError, match="modified after"):
         hits.max_correlation()
+
+
+def test_a_feature_with_gaps_has_the_weights_and_clusters_of_its_own_rows():
+    X, y = oracle.simulate("gaussian", p=2)
+    own, weights = X.a < 0, np.where(X.a < 0, 1.0, 20.0)
+    hits = pt.screen(X.b.where(own), y, weights=weights, variance="model", rng=0)
+    assert hits.to_frame().std_error["b"] == pytest.approx(pt.fit(X.b[own], y[own]).std_error("model")["b"])
+    with pytest.warns(pt.PosiWarning, match="too few clusters"):
+        hits = pt.screen(X.a.where(X.index < 10), y, cluster=X.index // 10, rng=0)
+    assert hits.max_correlation()[1:3] == (0, 1)
+
+
+def test_the_largest_correlation_allows_for_an_offset():
+    X, y = oracle.simulate("gaussian")
+    found = pt.screen(X, y + 3 * X.d, offset=3 * X.d, rng=0).max_correlation()
+    assert found[:3] == pytest.approx(pt.screen(X, y, rng=0).max_correlation()[:3])

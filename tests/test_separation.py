@@ -122,3 +122,78 @@ def test_a_separated_model_does_not_disturb_the_others():
     pd.testing.assert_frame_equal(
         result.conf_int(["a", "b"]), pt.posi(X, y, family="binomial", rng=0).conf_int(), rtol=1e-6
     )
+
+
+@pytest.mark.parametrize("code", [1e7, 999_999_999, 1e11])
+def test_a_missing_value_code_that_agrees_with_the_fit_is_harmless(code):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(300, 2))
+    y = rng.logistic(X @ [0.5, 1]) > 0
+    X[0, 0], y[0] = code, True
+    assert_allclose(
+        pt.fit(X, y, family="binomial").coef, pt.fit(X[1:], y[1:], family="binomial").coef, rtol=1e-7
+    )
+
+
+@pytest.mark.parametrize("drift", [-30, 3, 30])
+@pytest.mark.parametrize("argument", ["start", "strata"])
+def test_cox_ignores_a_drift_that_no_risk_set_sees(argument, drift):
+    rng = np.random.default_rng(0)
+    x, period = rng.normal(size=300), np.arange(300) % 10
+    wait = np.minimum(rng.exponential(np.exp(-x)).round(1) + 0.05, 1)
+    y = pt.Surv(period + wait, wait < 1, start=period if argument == "start" else None)
+    options = {"family": "cox", "strata": period if argument == "strata" else None}
+    steady, drifting = (
+        pt.fit(own, y, **options).conf_int()
+        for own in (x, x + drift * (4 if argument == "strata" else 1) * period)
+    )
+    pd.testing.assert_frame_equal(drifting, steady, rtol=1e-7)
+
+
+def test_a_monotone_dummy_under_late_entry_leaves_the_other_coefficient():
+    for seed in range(30):
+        rng = np.random.default_rng(seed)
+        time = rng.exponential(size=60)
+        X = pd.DataFrame({"a": rng.normal(size=60), "d": time < np.median(time)})
+        y = pt.Surv(time, np.ones(60), start=time * rng.random(60) * (rng.random(60) < 0.5))
+        assert pt.fit(X, y, family="cox").status.tolist() == ["ok", "separated"], seed
+
+
+def test_a_start_with_no_curvature_is_not_taken_for_collinearity():
+    rng = np.random.default_rng(0)
+    X, noise = np.c_[rng.normal(size=201), np.arange(201) % 5 < 2], rng.normal(size=201)
+    near, far = (pt.fit(X, X @ [1, shift] + noise, family=pt.PseudoHuber(1.3)) for shift in (0, 1e6))
+    assert_allclose(far.coef - [0, 0, 1e6], near.coef, atol=1e-7)
+    usual, distant = (pt.fit(X, noise > 0, family="binomial", start=start) for start in (None, [-30, 0, 60]))
+    assert_allclose(distant.coef, usual.coef)
+
+
+@pytest.mark.parametrize("covariates", [0, 5])
+@pytest.mark.parametrize("family", ["gaussian", "binomial", "cox"])
+def test_nearly_collinear_columns_do_not_bias_the_others(family, covariates):
+    rng = np.random.default_rng(0)
+    year, others = rng.integers(2015, 2021, 400), rng.normal(size=(400, covariates))
+    t = (year - 2017.5) / 2
+    z, latent = pd.Series(t**3 / 2 + rng.normal(size=400), name="z"), t**3 + rng.logistic(size=400)
+    y = {"gaussian": latent, "binomial": latent > 0, "cox": pt.Surv(np.exp(-latent), np.ones(400))}[family]
+    raw, centred = (pd.DataFrame(np.c_[base, base**2, base**3, others]).add_prefix("c") for base in (year, t))
+    models = [pt.fit(own.assign(z=z), y, family=family) for own in (raw, centred)]
+    expected = models[1].conf_int().loc["z", ["estimate", "std_error"]].astype(float)
+    assert models[0].status[["c0", "c1", "c2", "z"]].tolist() == ["collinear"] * 3 + ["ok"]
+    assert np.ptp(models[0].predict(scale="link") - models[1].predict(scale="link")) < 1e-4
+    tables = [
+        models[0].conf_int(),
+        pt.posi(raw.assign(z=z), y, family=family, focus="z", always=list(raw)).conf_int(),
+        pt.screen(z, y, family=family, adjust=raw).to_frame(),
+    ]
+    for table in tables:
+        assert_allclose(table.loc["z", ["estimate", "std_error"]].astype(float), expected, atol=1e-6)
+
+
+def test_a_small_part_of_an_exact_sum_is_flagged():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(
+        {"a": rng.normal(size=200), "big": rng.integers(10**8, size=200), "k": rng.integers(5, size=200)}
+    )
+    model = pt.fit(X.assign(total=X.big + X.k), X.k + rng.normal(size=200))
+    assert model.status[1:].tolist() == ["ok", "collinear", "collinear", "collinear"]

@@ -112,7 +112,8 @@ def fit(
     )
     result = FitResult(design, objective, restriction, variance)
 
-    status = result.status.drop(result.status.index[list(design.strata_columns)])
+    # With strata, the intercept is just the first stratum's own, and those are not of interest.
+    status = result.status.drop(result.status.index[list(design.strata_columns and design.base_columns)])
     flagged = status[status.isin(list(EXPLANATIONS))]
     if len(flagged):
         names = ", ".join(map(repr, flagged.index[:8])) + " and others" * (len(flagged) > 8)
@@ -125,7 +126,7 @@ def _read_start(start: Any, design: Design) -> Floats:
     names = list(design.names)
     if isinstance(start, Mapping | pd.Series) and set(start.keys()) <= set(names):
         start = [start.get(name, 0.0) for name in names]
-    values = np.ravel(pd.to_numeric(pd.Series(start), errors="coerce").to_numpy(float))
+    values = np.asarray(pd.to_numeric(np.ravel(np.asarray(start, object)), errors="coerce"), float)
     if isinstance(start, Mapping) or len(values) != len(names) or not np.isfinite(values).all():
         raise InputError(f"start must give finite values for the coefficients {names}, in order or by name.")
     return values

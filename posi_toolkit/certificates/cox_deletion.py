@@ -63,7 +63,7 @@ def cox_effects(objective: Objective, full: Expansion, k: int) -> RowEffects:
     terms = (mass * inverse)[:, None] * np.c_[
         np.ones(len(events)), inverse, traces, length_of(means) ** 2, means
     ]
-    sums = risk[:, None] * _over_events(sets, terms, n)
+    sums = risk[:, None] * _over_events(sets, terms)
     rounding = len(events) * _EPSILON * risk[:, None] * np.abs(terms).sum(axis=0)
     spread = squares * sums[:, 0] + sums[:, 3] - 2 * np.einsum("ij,ij->i", rows, sums[:, 4:])
 
@@ -87,23 +87,17 @@ def cox_effects(objective: Objective, full: Expansion, k: int) -> RowEffects:
     return RowEffects(scores, unexplained * diameter + stale, change + stale * diameter)
 
 
-def _over_events(sets: RiskSets, values: Floats, n: int) -> Floats:
+def _over_events(sets: RiskSets, values: Floats) -> Floats:
     """For each row, the sums of `values` over the events at which it is at risk, even in part."""
-    stratum = np.repeat(np.arange(len(sets.strata) - 1), np.diff(sets.strata))
-    first = np.searchsorted(sets.through, np.arange(n) + stratum, "right")
-    last = np.searchsorted(sets.event_rows, sets.strata[1:])[stratum]
-    if len(sets.entries):
-        last = np.minimum(last, np.searchsorted(sets.gone, np.argsort(sets.entries) + stratum, "right"))
     running = np.cumsum(np.r_[0 * values[:1], values], axis=0)
-    return running[np.maximum(last, first)] - running[first]
+    return running[sets.last_event] - running[sets.first_event]
 
 
 def _over_rows(sets: RiskSets, values: Floats) -> Floats:
     """For each event, an upper bound on the sum of non-negative `values` over its risk set."""
-    stratum = np.searchsorted(sets.strata, sets.event_rows, "right") - 1
-    running, share = np.r_[0, np.cumsum(values)], sets.fraction[: len(stratum)]
-    sums = (1 - share) * running[sets.through - stratum] + share * running[sets.before - stratum]
-    sums += 2 * len(values) * _EPSILON * running[-1]
-    if len(sets.entries):
-        return sums - np.r_[0, np.cumsum(values[sets.entries])][sets.gone - stratum]
-    return sums - running[sets.strata[stratum]]
+    count = len(sets.event_rows)
+    changes = np.bincount(sets.first_event, values, count + 1) - np.bincount(
+        sets.last_event, values, count + 1
+    )
+    tied = np.repeat(np.add.reduceat(values[sets.event_rows], sets.ties[:-1]), np.diff(sets.ties))
+    return np.cumsum(changes)[:-1] - sets.fraction[:count] * tied + 4 * len(values) * _EPSILON * values.sum()

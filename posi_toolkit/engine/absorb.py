@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..arrays import Floats
+from ..arrays import Floats, Integers
 from ..data import Design
-from ..kernels.cholesky import ALIASED
 from .fitter import Fitter
 
 _WORTH_ABSORBING = 6
 _WIDE = 100
+_FAINT = 1e-10
 
 
 class Projection:
@@ -29,10 +29,13 @@ class Projection:
         scaled[:intercept] = 1.0
         scaled *= self.root_weights
         scaled /= np.maximum(np.linalg.norm(scaled, axis=1, keepdims=True), 1e-300)
-        for _ in range(2):  # the second pass removes the first one's rounding
+        # Each pass removes the last one's rounding. A faint direction takes an extra one to tell from none.
+        for step in range(4):
             sizes, axes = np.linalg.eigh(scaled @ scaled.T)
-            kept = sizes > ALIASED
-            scaled = (axes[:, kept] / np.sqrt(sizes[kept])).T @ scaled
+            kept = sizes > (_FAINT if step else -np.inf)
+            scaled = (axes[:, kept] / np.sqrt(np.maximum(sizes[kept], _FAINT))).T @ scaled
+            if sizes.min(initial=1.0) > 1e-4:
+                break
         self.basis: Floats = scaled
 
     @property
@@ -40,7 +43,7 @@ class Projection:
         """Each row's leverage in the regression on the fixed columns."""
         return np.einsum("ji,ji->i", self.basis, self.basis)
 
-    def residuals(self, values: Floats, aliased: float = ALIASED) -> Floats:
+    def residuals(self, values: Floats, aliased: float = _FAINT**2) -> Floats:
         """Each row of `values` less its fit; zeros where under `aliased` of its sum of squares is left."""
         values = self._centre(values)
         values *= self.root_weights
@@ -78,13 +81,13 @@ def absorb(fitter: Fitter, columns: Sequence[int]) -> tuple[Fitter, Projection]:
 
 
 def absorb_if_quicker(
-    fitter: Fitter, design: Design, forced: Sequence[int]
+    fitter: Fitter, design: Design, forced: Sequence[int], exactly: bool = False
 ) -> tuple[Fitter, Projection | None]:
     """Absorb the forced, uncovered columns where there are many, and the jackknife allows it.
 
     Deleting a cluster moves the other clusters' fixed effects unless those are nested in clusters. So
     with clusters only nested factors are absorbed, and very wide ones, whose leverage is then taken
-    row by row.
+    row by row, unless the result must be `exactly` that of the full model.
     """
     nuisance = [column for column in forced if not fitter.covered[column]]
     if not fitter.linear or len(nuisance) < _WORTH_ABSORBING or (design.intercept and fitter.covered[0]):
@@ -96,16 +99,9 @@ def absorb_if_quicker(
     nested: list[int] = []
     wide: list[int] = []
     for factor in filter(None, [*factors, design.strata_columns]):
-        dummies = design.columns[list(factor)]
-        level = np.unique(np.arange(1.0, len(factor) + 1) @ dummies, return_inverse=True)[1]
-        n_levels = level.max() + 1
-        if (
-            n_levels
-            == len(factor) + design.intercept
-            == len(np.unique(level * design.sample.n_units + clusters))
-        ):
+        if _is_nested(design, factor, clusters):
             nested += factor
-        elif len(factor) > _WIDE:
+        elif len(factor) > _WIDE and not exactly:
             wide += factor
     if not nested + wide:
         return fitter, None
@@ -116,3 +112,11 @@ def absorb_if_quicker(
         within = Projection(design.columns[constant + nested], design.sample.weights, design.intercept)
         leverage = projection.leverage - within.leverage * bool(nested)
     return replace(reduced, absorbed_leverage=leverage), projection
+
+
+def _is_nested(design: Design, factor: Sequence[int], clusters: Integers) -> bool:
+    """Whether the columns span every level of a factor, each of which lies within one cluster."""
+    signatures = np.arange(1.0, len(factor) + 1) @ design.columns[list(factor)]  # one value a level
+    levels, level = np.unique(signatures, return_inverse=True)
+    level_in_cluster = np.unique(level * design.sample.n_units + clusters)
+    return len(levels) == len(factor) + design.intercept and len(level_in_cluster) == len(levels)

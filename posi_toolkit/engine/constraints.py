@@ -110,7 +110,12 @@ def _solve_tangent(
     free = axes[count:].T
     free[np.linalg.norm(free, axis=1) < 1e-12] = 0.0
     sample = replace(standard.sample, offset=standard.sample.offset + nearest @ standard.columns)
-    reduced = Objective(sample, free.T @ standard.columns)
+    columns = free.T @ standard.columns
+    # What is left of collinear columns is rounding, which must not be scaled up into a covariate.
+    columns[np.abs(columns).max(axis=1) < 1e-12 * (np.abs(free.T) @ np.abs(standard.columns).max(axis=1))] = (
+        0.0
+    )
+    reduced = Objective(sample, columns)
     fitter = replace(reduced.fitter, penalty=None if bend is None else free.T @ bend @ free)
     solution = nearest + free @ fitter.run(reduced.whole).table[:, 0]
     multipliers = np.full(count, np.nan)
@@ -126,7 +131,12 @@ def _as_vector_function(
     constraint: Callable[..., Any], names: Sequence[Hashable], back: Floats
 ) -> Callable[[Floats], Floats]:
     def function(point: Floats) -> Floats:
-        values = np.atleast_1d(np.asarray(constraint(pd.Series(back @ point, list(names))), float))
+        try:
+            values = np.atleast_1d(np.asarray(constraint(pd.Series(back @ point, list(names))), float))
+        except KeyError as error:
+            raise InputError(
+                f"constraints looked up {error}, but the coefficients are {list(names)}."
+            ) from error
         if values.ndim != 1 or not np.isfinite(values).all():
             raise InputError(
                 "constraints must return finite numbers, one for each constraint. Try another start=."
@@ -175,5 +185,6 @@ def _follow_curve(
         else:
             point, multipliers = solution, restriction.multipliers
     raise InputError(
-        "No minimum was found on the constraints. They may be infeasible; if not, pass a nearer start=."
+        "No minimum was found on the constraints. They may be infeasible, or a coefficient may be "
+        "separated or collinear; if not, pass a nearer start=."
     )

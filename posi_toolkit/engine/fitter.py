@@ -151,7 +151,7 @@ class Fitter:
             sample, k, kept_rows, self._risk_index, self._cluster_index, self.absorbed_leverage, self.penalty
         )
         table = np.empty((lines, state.N_FIELDS))
-        unit_rows = np.empty((lines if directions else 0, sample.n_units), np.float32)
+        unit_rows = np.empty((lines, sample.n_units if directions else 0), np.float32)
         fit_models(
             self.problem(),
             *workspace,
@@ -210,7 +210,7 @@ class Fitter:
         sample = self.sample
         eta = sample.offset + self._constant_start
         slope, curve = self._single_index.derivatives(eta, sample.y)
-        on_link_scale = sample.family.curvature in (None, 1.0)
+        on_link_scale = not sample.family.in_response_units
         with np.errstate(all="ignore"):  # an extreme offset can overflow here, and still be fitted
             rounding = 1e-11 * np.abs(slope) + 1e-14 * np.abs(curve) * (np.abs(eta) + on_link_scale)
             floor = np.sum((sample.weights * rounding) ** 2)

@@ -24,7 +24,7 @@ STATUS_NAMES = np.array([_NAMES[code] for code in range(len(_NAMES))], object)
 
 EXPLANATIONS = {
     "separated": "the estimate diverges, as a covariate predicts some outcomes perfectly",
-    "collinear": "other columns of the model reproduce this one",
+    "collinear": "other columns of the model reproduce this one, exactly or nearly",
     "constant": "the column does not vary",
     "leverage one": "a single row determines the coefficient, so its variance cannot be estimated",
     "one cluster": "a single cluster determines the coefficient, so its variance cannot be estimated",

@@ -22,14 +22,17 @@ def varies_by_model(sample: Sample) -> bool:
 
 
 def reweight(sample: Sample, covariates: pd.DataFrame) -> Sample:
-    """The sample of one model: every weight function applied, and rows with gaps given no weight."""
+    """The sample of one model: every weight function applied, and rows with gaps given no weight.
+
+    A model with no covariates keeps the sample's own weights.
+    """
     complete = ~np.isnan(covariates.to_numpy()).any(axis=1)
-    weights = sample.weights * complete
-    if sample.weight_function is not None and complete.any():
+    weights, applies = sample.weights * complete, complete.any() and covariates.shape[1] > 0
+    if sample.weight_function is not None and applies:
         own = _evaluate(sample.weight_function, "weights", covariates, complete)
         weights = weights * own * (weights.sum() / (weights @ own))
     family, y, offset = sample.family, sample.y, sample.offset
-    if isinstance(family, Cox) and complete.any():
+    if isinstance(family, Cox) and applies:
         if family.event_weights is not None:
             # An event of weight 0 is still one of its time's tied events.
             y = y * np.maximum(_evaluate(family.event_weights, "event_weights", covariates, complete), 1e-300)
@@ -52,7 +55,7 @@ def _evaluate(function: Callable[..., Any], argument: str, covariates: pd.DataFr
         raise InputError(
             f"{argument} returned a Series whose index differs from its argument's. Keep the rows' order."
         )
-    values = np.asarray(returned, float)
+    values = np.asarray(pd.to_numeric(np.ravel(returned), errors="coerce"), float)
     if values.shape != (len(given),) or not (
         np.isfinite(values).all() and values.min() >= 0 and values.any()
     ):

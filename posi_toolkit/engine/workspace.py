@@ -26,13 +26,13 @@ class RiskIndex(NamedTuple):
     """The part of `RiskSets` that depends on the times alone."""
 
     efron: bool
+    late_entry: bool
     strata: Integers
-    entries: Integers
+    first_event: Integers
+    last_event: Integers
     event_rows: Integers
     ties: Integers
     through: Integers
-    before: Integers
-    gone: Integers
 
 
 def index_risk_sets(sample: Sample, efron: bool) -> RiskIndex:
@@ -42,19 +42,19 @@ def index_risk_sets(sample: Sample, efron: bool) -> RiskIndex:
     events = np.flatnonzero(sample.y > 0)
     starts_tie = np.r_[True, (np.diff(sample.stop[events]) != 0) | (np.diff(stratum[events]) != 0)]
     ties = np.r_[np.flatnonzero(starts_tie), len(events)]
-    tie, slot = np.cumsum(starts_tie) - 1, events + stratum[events]
-    entries = gone = np.zeros(0, np.int64)
+    through = np.repeat((events + stratum[events])[ties[1:] - 1] + 1, np.diff(ties))
+    strata = np.r_[0, np.cumsum(np.bincount(stratum))]
+    first_event = np.searchsorted(through, np.arange(len(sample)) + stratum, "right")
+    last_event = stratum_ends = np.searchsorted(events, strata[1:])[stratum]
     if sample.start is not None:
         # One integer key sorts by stratum, then by falling time.
         ranks = np.unique(-np.r_[sample.start, sample.stop], return_inverse=True)[1]
         start_keys, stop_keys = ranks.reshape(2, -1) + stratum * len(ranks)
-        entries = np.argsort(start_keys, kind="stable")
-        gone = np.searchsorted(start_keys[entries], stop_keys[events], "right") + stratum[events]
-    strata = np.r_[0, np.cumsum(np.bincount(stratum))]
-    through, before = slot[ties[1:] - 1][tie] + 1, slot[ties[:-1]][tie]
+        last_event = np.searchsorted(stop_keys[events], start_keys)
+    tied, late = len(ties) <= len(events), bool((last_event < stratum_ends).any())
     # Unsigned indices spare the kernels a check for negative ones.
-    unsigned = [indices.astype(np.uint32) for indices in (entries, events, ties, through, before, gone)]
-    return RiskIndex(efron and len(ties) <= len(events), strata, *unsigned)
+    unsigned = [indices.astype(np.uint32) for indices in (events, ties, through)]
+    return RiskIndex(efron and tied, late, strata, first_event, last_event, *unsigned)
 
 
 def index_clusters(codes: Integers) -> tuple[Integers, Integers]:
@@ -88,7 +88,7 @@ def allocate(
     hessian, factor, inverse = np.zeros((3, k, k))
     penalty = np.zeros((0, 0)) if penalty is None else np.array(penalty, order="C")
     solver = Solver(coef, trial, step, gradient, hessian, factor, gross, reference, first_gross, penalty)
-    flaws = Flaws(np.zeros((3 * k + 1, k)), np.zeros(3 * k + 1, np.int64), np.zeros(1, np.int64))
+    flaws = Flaws(np.zeros((4 * k + 1, k)), np.zeros(4 * k + 1, np.int64), np.zeros(1, np.int64))
 
     clusters, unit_length = None, length
     if cluster_index is not None:
@@ -117,8 +117,7 @@ def _allocate_risk_sets(index: RiskIndex, k: int, length: int) -> RiskSets:
         mass=mass,
         inverse_total=inverse_total,
         hazard=hazard,
-        running=aligned_zeros(length + len(index.strata)),
-        by_entry=aligned_zeros(length),
+        running=aligned_zeros(2 * events if index.late_entry else length + len(index.strata)),
         risk=aligned_zeros(length),
         start_risk=aligned_zeros(length),
         start_inverse_total=aligned_zeros(events),

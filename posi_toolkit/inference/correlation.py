@@ -10,8 +10,8 @@ from ..engine.workspace import index_clusters
 from ..errors import InputError
 from ..execution import Runner
 from ..kernels import state
-from ..kernels.models import MIN_CLUSTERS
-from ..losses import Cox
+from ..kernels.report import MIN_CLUSTERS
+from ..losses import Cox, Gaussian
 from .critical import Maxima
 from .marginal import Marginals
 from .multipliers import Multipliers
@@ -26,6 +26,8 @@ def correlations(marginals: Marginals, multipliers: Multipliers, runner: Runner)
         raise InputError(
             "Correlations are not defined for Cox models, trials or weight functions. Use max_effect()."
         )
+    if sample.has_offset and not isinstance(sample.family, Gaussian):
+        raise InputError("A correlation cannot allow for this family's offset. Use max_effect().")
     job = _CorrelationJob(marginals, multipliers, Residualiser(marginals.design, sample.weights))
     parts = marginals.parts(multipliers.rows_per_block(4 * len(sample)))
     found, maxima = zip(*runner.map(job, parts, "features"), strict=True)
@@ -42,28 +44,30 @@ class _CorrelationJob:
         sample, columns = self.marginals.design.sample, self.marginals.read(features).columns
         present = ~np.isnan(columns)
         x = self.residualise(columns, float)
-        y = self.residualise(sample.y[None] if present.all() else np.where(present, sample.y, np.nan), float)
+        y, units = sample.y - sample.offset, present.sum(axis=1)
+        y = self.residualise(y[None] if present.all() else np.where(present, y, np.nan), float)
         rho = np.clip((x * y).sum(axis=1, keepdims=True), -1 + 1e-15, 1 - 1e-15)
         influence = (x * y - rho * (x * x + y * y) / 2) / (1 - rho**2)
         # The guards are a slope's: the jackknife, the variance for normal data, and the feature's spread.
         share = x * x
         jackknife = influence / np.maximum(self.residualise.room - np.maximum(share, y * y), 1e-6)
-        df = present.sum(axis=1) - len(self.residualise.basis) - 1.0
+        df = units - len(self.residualise.basis) - 1.0
         if sample.clusters is not None:
             members, bounds = index_clusters(sample.clusters)
+            units = np.logical_or.reduceat(present[:, members], bounds[:-1], axis=1).sum(axis=1)
             influence, share = (
                 np.add.reduceat(rows[:, members], bounds[:-1], axis=1) for rows in (influence, share)
             )
             jackknife = influence / np.maximum(1 - share, 1e-6)
         length = np.linalg.norm(influence, axis=1)
         status = np.select(
-            [~share.any(axis=1), (df <= 1) | (sample.n_units < MIN_CLUSTERS) | (length == 0)],
+            [~share.any(axis=1), (df <= 1) | (units < MIN_CLUSTERS) | (length == 0)],
             [state.CONSTANT, state.TOO_FEW_ROWS],
         )
         usable = status == state.OK
         effective = 1 / np.maximum((share**2).sum(axis=1), 1e-300)
         squared = guard((jackknife**2).sum(axis=1), 1 / np.maximum(df - 1, 1), effective)
-        df = limit_df(sample, df, effective, sample.n_units)
+        df = limit_df(sample, df, effective, units)
         draws = self.multipliers.apply((influence[usable] / length[usable, None]).astype(np.float32))
         fisher = np.where(status == state.CONSTANT, np.nan, np.arctanh(rho[:, 0]))
         return Estimates(fisher, np.where(usable, np.sqrt(squared), np.inf), df, status), np.abs(draws).max(

@@ -166,9 +166,15 @@ def _read_workspace(fits: Fits, fitter: Fitter, contrasts: Floats) -> tuple[Floa
 
 
 def _representative(fits: Fits, fitter: Fitter) -> Floats:
-    columns = fits.workspace.columns
-    if np.isnan(fits.table[:, state.HC0]).all():
-        return np.full(len(columns.scale), np.nan)
-    coef = fits.workspace.solver.coef / np.where(columns.scale, columns.scale, np.inf)
+    rows, columns = fits.workspace.rows, fits.workspace.columns
+    coef, scale = fits.workspace.solver.coef, np.where(columns.scale, columns.scale, np.inf)
+    replaced = (columns.source == state.REPLACED).any()
+    if np.isnan(fits.table[:, state.HC0]).all() or (replaced and len(scale) != len(fitter.columns)):
+        return np.full(len(scale), np.nan)
+    if replaced:  # the kernel's coefficients are those of other columns, with the same span
+        original = (fitter.columns.T - columns.centre) / scale
+        span = np.c_[original, np.full(len(original), fitter.problem().centred and not fitter.intercept)]
+        coef = np.linalg.lstsq(span, coef @ rows.x[:, : len(original)], rcond=1e-11)[0][:-1]
+    coef = coef / scale
     coef[0] -= fitter.intercept * (coef @ columns.centre)
     return coef

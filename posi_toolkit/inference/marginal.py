@@ -56,7 +56,13 @@ class Marginals:
         """Prepare whatever the models share."""
         base = range(len(design.names))
         fitter = replace(Fitter.of(design, np.zeros(len(base), bool)).warmed(base), tolerance=QUICK)
-        return cls(design, features, fitter, *absorb_if_quicker(fitter, design, base), _fingerprint(features))
+        return cls(
+            design,
+            features,
+            fitter,
+            *absorb_if_quicker(fitter, design, base, exactly=True),
+            _fingerprint(features),
+        )
 
     def __len__(self) -> int:
         return len(self.features.starts) - 1

@@ -12,6 +12,7 @@ from ..data import Design
 from ..engine import STATUS_NAMES, Fitter
 from ..engine.absorb import absorb_if_quicker
 from ..engine.fitter import QUICK
+from ..engine.weighting import varies_by_model
 from ..execution import Runner, blocks
 from ..kernels import state
 from ..kernels.maxima import fold_rows
@@ -74,7 +75,10 @@ class Submodels:
         """Blocks of about so many coefficients, or fewer if they would take long to fit."""
         collection = self.collection
         width = collection.max_columns - (0 if self.fitter.absorbed is None else self.fitter.absorbed.sum())
-        affordable = 1e9 / (min(len(self.design.sample), _TALL) * (width + 8) ** 2)
+        rows = len(self.design.sample)
+        affordable = 1e9 / (min(rows, _TALL) * (width + 8) ** 2)
+        if varies_by_model(self.design.sample):  # each model then holds its own copy of the sample
+            affordable = min(affordable, 2**22 / rows)
         return blocks(len(collection), min(coefficients * len(collection) / self.n_coefficients, affordable))
 
     def plan(

@@ -114,7 +114,9 @@ def _degrees_of_freedom(table: Floats, sample: Sample, variance: str) -> Floats 
     return limit_df(sample, residual, table[:, state.EFFECTIVE_UNITS], table[:, state.CLUSTERS])
 
 
-def limit_df(sample: Sample, residual: Floats | float, effective: Floats, clusters: Floats | int) -> Floats:
+def limit_df(
+    sample: Sample, residual: Floats | float, effective: Floats, clusters: Integers | Floats | int
+) -> Floats:
     """Degrees of freedom: fewer than the residual ones where few units carry the information."""
     if sample.clusters is None:
         return np.maximum(np.minimum(residual, 1.5 * effective), 1.0)

@@ -10,12 +10,14 @@ _ROUNDING = 4e-16
 
 @routine
 def _standardise(values: Floats, centred: bool, out: Floats) -> tuple[float, float]:
-    n, first = len(values), values[0] if centred else 0.0
-    total, spread = 0.0, 0.0
+    # Any typical value centres well enough. A median of three is free, and ignores an outlier.
+    n, centre, spread = len(values), 0.0, 0.0
+    if centred:
+        a, b, c = values[0], values[n // 2], values[n - 1]
+        centre = max(min(a, b), min(max(a, b), c))
     for i in range(n):
-        total += values[i] - first
-        spread += abs(values[i] - first)
-    centre, scale = (first + total / n if centred else 0.0), spread / n
+        spread += abs(values[i] - centre)
+    scale = spread / n
     if scale < _ROUNDING * abs(centre):
         scale = 0.0
     inverse = 1 / scale if scale != 0 else 0.0

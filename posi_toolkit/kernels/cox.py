@@ -12,7 +12,7 @@ from ..arrays import Floats
 from .compile import in_order, inlined, routine
 from .special import exp
 from .state import RiskSets, Rows, Solver
-from .vectors import count_beyond, fill, weighted_gram
+from .vectors import copy, count_beyond, fill, weighted_gram
 
 _LARGE = 300.0
 
@@ -63,51 +63,85 @@ def _accumulate_strata(sets: RiskSets, rows: Floats, backwards: bool) -> None:
 
 
 @routine
+def _walk_tree(sets: RiskSets, rows: Floats, events: Floats, backwards: bool) -> None:
+    """The same sums under late entry, where a difference of running sums would cancel.
+
+    A row is at risk over a range of events, which a few nodes of a binary tree cover exactly.
+    """
+    tree, count = sets.running, len(sets.event_rows)
+    fill(tree, 0.0)
+    if backwards:
+        copy(tree[count:], events, count)
+        for node in range(count - 1, 0, -1):
+            tree[node] = tree[2 * node] + tree[2 * node + 1]
+    for i in range(len(sets.first_event)):
+        low, high, total = sets.first_event[i] + count, sets.last_event[i] + count, 0.0
+        while low < high:
+            if backwards:
+                total += (tree[low] if low & 1 else 0.0) + (tree[high - 1] if high & 1 else 0.0)
+            else:
+                tree[low] += rows[i] if low & 1 else 0.0
+                tree[high - 1] += rows[i] if high & 1 else 0.0
+            low, high = (low + 1) >> 1, high >> 1
+        if backwards:
+            rows[i] = total
+    if not backwards:
+        for node in range(2, 2 * count):
+            tree[node] += tree[node >> 1]
+        copy(events, tree[count:], count)
+
+
+@routine
 def _sum_over_sets(sets: RiskSets, values: Floats, out: Floats) -> None:
     """For each event, the sum of `values` over its risk set."""
-    running = sets.running
-    _accumulate_strata(sets, values, False)
-    for event in range(len(sets.through)):
-        out[event] = running[sets.through[event]]
-    for event in range(len(sets.before) if sets.efron else 0):
-        out[event] += sets.fraction[event] * (running[sets.before[event]] - out[event])
-    if len(sets.entries):
-        for i in range(len(sets.entries)):
-            sets.by_entry[i] = values[sets.entries[i]]
-        _accumulate_strata(sets, sets.by_entry, False)
-        for event in range(len(sets.gone)):
-            out[event] -= running[sets.gone[event]]
+    if sets.late_entry:
+        _walk_tree(sets, values, out, False)
+    else:
+        _accumulate_strata(sets, values, False)
+        for event in range(len(sets.through)):
+            out[event] = sets.running[sets.through[event]]
+    for group in range(len(sets.ties) - 1 if sets.efron else 0):
+        tied = 0.0
+        for event in range(sets.ties[group], sets.ties[group + 1]):
+            tied += values[sets.event_rows[event]]
+        for event in range(sets.ties[group], sets.ties[group + 1]):
+            out[event] -= sets.fraction[event] * tied
 
 
 @routine
 def _sum_over_events(sets: RiskSets, values: Floats, out: Floats) -> None:
     """For each row, the sum of `values` over the events at which it is at risk: the transpose."""
-    running = sets.running
-    fill(running, 0.0)
-    for event in range(len(sets.through)):
-        running[sets.through[event]] += values[event]
-    for event in range(len(sets.before) if sets.efron else 0):
-        running[sets.through[event]] -= sets.fraction[event] * values[event]
-        running[sets.before[event]] += sets.fraction[event] * values[event]
-    _accumulate_strata(sets, out, True)
-    if len(sets.entries):
-        fill(running, 0.0)
-        for event in range(len(sets.gone)):
-            running[sets.gone[event]] += values[event]
-        _accumulate_strata(sets, sets.by_entry, True)
-        for i in range(len(sets.entries)):
-            out[sets.entries[i]] -= sets.by_entry[i]
+    if sets.late_entry:
+        _walk_tree(sets, out, values, True)
+    else:
+        fill(sets.running, 0.0)
+        for event in range(len(sets.through)):
+            sets.running[sets.through[event]] += values[event]
+        _accumulate_strata(sets, out, True)
+    for group in range(len(sets.ties) - 1 if sets.efron else 0):
+        removed = 0.0
+        for event in range(sets.ties[group], sets.ties[group + 1]):
+            removed += sets.fraction[event] * values[event]
+        for event in range(sets.ties[group], sets.ties[group + 1]):
+            out[sets.event_rows[event]] -= removed
+
+
+@routine
+def _shift_into_range(rows: Rows, sets: RiskSets) -> None:
+    """Put each stratum's largest predictor near the top of the range. The likelihood ignores the shift."""
+    for stratum in range(len(sets.strata) - 1):
+        top = -math.inf
+        for i in range(sets.strata[stratum], sets.strata[stratum + 1]):
+            top = max(top, rows.eta[i]) if rows.weight[i] > 0 else top
+        for i in range(sets.strata[stratum], sets.strata[stratum + 1] if top > -math.inf else 0):
+            rows.eta[i] -= top - _LARGE
 
 
 @inlined
 def _total_risks(rows: Rows, sets: RiskSets) -> bool:
     """Fill the risks and their totals' reciprocals. False if they leave floating-point range."""
-    if count_beyond(rows.eta, _LARGE):  # the likelihood ignores a common shift
-        top = -math.inf
-        for i in range(len(rows.eta)):
-            top = max(top, rows.eta[i]) if rows.weight[i] > 0 else top
-        for i in range(len(rows.eta)):
-            rows.eta[i] -= top - _LARGE
+    if count_beyond(rows.eta, _LARGE):
+        _shift_into_range(rows, sets)
     for i in range(len(rows.eta)):
         sets.risk[i] = rows.weight[i] * exp(rows.eta[i]) if rows.weight[i] > 0 else 0.0
     _sum_over_sets(sets, sets.risk, sets.inverse_total)

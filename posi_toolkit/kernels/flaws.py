@@ -21,10 +21,11 @@ def add_flaw(flaws: Flaws, k: int, cause: int) -> None:
 
 
 @routine
-def add_aliases(flaws: Flaws, factor: Floats, known: Floats, k: int, cause: int) -> None:
-    """Add a flaw for each column that is aliased in `factor` but has a non-zero entry in `known`."""
+def add_aliases(flaws: Flaws, factor: Floats, k: int, cause: int, among: Floats | None) -> None:
+    """Add a flaw for each column that is aliased in `factor`, or each with a non-zero entry in `among`."""
     for j in range(k):
-        if factor[j, j] == 0 and known[j] != 0:
+        wanted = True if among is None else among[j] != 0
+        if factor[j, j] == 0 and wanted:
             null_vector(factor, k, j, flaws.directions[flaws.count[0]])
             add_flaw(flaws, k, cause)
 

@@ -103,7 +103,7 @@ def measure_clusters(
                     remaining[m] -= scaled * row[m]
         present += weight > 0
         factorise(clusters.hessian, solver.reference, k, 0.0, clusters.factor)
-        add_aliases(flaws, clusters.factor, identified, k, state.ONE_CLUSTER)
+        add_aliases(flaws, clusters.factor, k, state.ONE_CLUSTER, identified)
         solve(clusters.factor, k, inflated, row)
         for j in range(k):
             clusters.scores[j, cluster], clusters.shifts[j, cluster] = -score[j], -row[j]

@@ -1,31 +1,34 @@
 """Fit a block of models, and report each covered coefficient."""
 
-import math
-
 from ..arrays import Booleans, Floats, Integers
 from . import state
-from .cholesky import solve
 from .columns import load_column
 from .compile import inlined, kernel, routine
-from .cox import cox_scores, weigh_events
-from .flaws import first_flaw
-from .influence import cluster_variances, dispersion, measure_clusters, measure_rows, normalise, row_variances
+from .cox import weigh_events
 from .newton import minimise
 from .objective import differentiate, extend_start, remember_start, value_at
+from .report import Assessment, assess, report
 from .state import Clusters, Columns, Flaws, Problem, RiskSets, Rows, Solver, Start, Units
-from .vectors import combine, copy, count_beyond, dot, fill
+from .vectors import copy, count_beyond, fill
 
-MIN_CLUSTERS = 5
+_NO_START = -1
 
 
 @routine
-def _count_observations(rows: Rows, sets: RiskSets | None, units: Units) -> float:
-    """Rows with weight, counted with their repeats; for Cox, events."""
-    count = 0.0
+def _take_in_weights(problem: Problem, rows: Rows, sets: RiskSets | None, units: Units, gaps: bool) -> float:
+    """Prepare what depends on the weights. Returns the rows that have any, with repeats; for Cox, events."""
+    present, events, total = 0.0, 0.0, 0.0
     for i in range(len(rows.weight)):
-        present = rows.weight[i] > 0 and (sets is None or rows.y[i] > 0)
-        count += 1 / units.root_share[i] ** 2 if present else 0.0
-    return float(round(count))
+        repeats = 1 / units.root_share[i] ** 2 if rows.weight[i] > 0 else 0.0
+        present += repeats
+        events += repeats if rows.y[i] > 0 else 0.0
+        total += rows.weight[i]
+    if gaps and problem.weighted and total > 0:  # the weights must average 1 over the model's own rows
+        for i in range(len(rows.weight)):
+            rows.weight[i] *= present / total
+    if sets is not None:
+        weigh_events(rows, sets)
+    return float(round(present if sets is None else events))
 
 
 @inlined
@@ -59,30 +62,6 @@ def _set_start(problem: Problem, columns: Columns, solver: Solver, start: Floats
             solver.penalty[j, m] /= (columns.scale[j] * columns.scale[m]) or 1.0
 
 
-@inlined
-def _standardise_contrast(
-    problem: Problem, columns: Columns, contrast: Floats, k: int
-) -> tuple[float, float]:
-    """Restate a contrast for the standardised columns, at size 1. Returns its size and intercept part."""
-    intercept, size = contrast[0] * problem.intercept, 0.0
-    for j in range(k):
-        contrast[j] = (contrast[j] - intercept * columns.centre[j]) / (columns.scale[j] or 1.0)
-        size = max(size, abs(contrast[j]))
-    size = size or 1.0
-    for j in range(k):
-        contrast[j] /= size
-    return size, abs(intercept) / size
-
-
-@routine
-def _is_constant(columns: Columns, contrast: Floats, k: int) -> bool:
-    """Whether the contrast involves constant columns alone."""
-    varying = 0
-    for j in range(k):
-        varying += contrast[j] != 0 and columns.scale[j] != 0
-    return varying == 0
-
-
 @kernel
 def fit_models(
     problem: Problem,
@@ -108,101 +87,65 @@ def fit_models(
     """Fit the models whose columns are members[bounds[m]:bounds[m + 1]].
 
     Columns number `shared` first, then `features`, which are always covered. `start` must be zero for
-    every column that some model lacks.
-    `observations` holds y, the weights and the offset: once, or once for each model. Each covered
-    coefficient (or, if there are any, each of `contrasts`) fills a row of `table`, and a row of
-    `directions`, unless that is empty, with its influences scaled to length 1, or zeros if flagged.
+    every column that some model lacks. `observations` holds y, the weights and the offset: once, or once
+    for each model. Each covered coefficient (or, if there are any, each of `contrasts`) fills a row of
+    `table` and of `directions`, which may have no columns.
     """
     fill(columns.source, -1)
-    x = rows.x if sets is None else sets.centred
-    line, stale, count, known = 0, True, 0.0, -1
+    line, count, stale_weights = 0, 0.0, True
+    known = _NO_START  # how many leading columns `at_start` is right for
     for m in range(len(bounds) - 1):
         model = members[bounds[m] : bounds[m + 1]]
         k = len(model)
-        if stale:
+        if stale_weights:
             own = observations[min(m, len(observations) - 1)]
             copy(rows.y, own[0], own.shape[1])
             copy(rows.weight, own[1], own.shape[1])
             copy(rows.offset, own[2], own.shape[1])
         unchanged, gaps = _load_model(problem, rows, columns, shared, features, model)
-        known = -1 if stale or gaps else min(known, unchanged)
-        if stale or gaps:
-            count = _count_observations(rows, sets, units)
-            if sets is not None:
-                weigh_events(rows, sets)
-        stale = gaps or len(observations) > 1
+        known = min(known, unchanged)
+        if stale_weights or gaps:
+            count, known = _take_in_weights(problem, rows, sets, units, gaps), _NO_START
+        stale_weights, flaws.count[0] = gaps or len(observations) > 1, 0
 
-        flaws.count[0], rank, phi, n_clusters = 0, problem.absorbed_rank, 1.0, 0
         if count_beyond(columns.scale[:k], 1e300):
             status = state.INFINITE
         elif count == 0:
             status = state.TOO_FEW_ROWS
         else:
             _set_start(problem, columns, solver, start, model)
-            if known < 0:
+            if known == _NO_START:
                 differentiate(problem, rows, sets, solver, solver.coef, k, False)
                 remember_start(rows, sets, solver, at_start, k)
             else:
                 extend_start(rows, sets, solver, at_start, known, k)
-            status, known = minimise(problem, rows, sets, solver, flaws, k, known >= 0), k
-        fitted = status == state.OK
-        if fitted:
-            for j in range(k):
-                rank += solver.factor[j, j] > 0
-            if problem.dispersion != state.UNIT:
-                phi = dispersion(problem, rows) * count / (count - rank)
-            if sets is not None:
-                cox_scores(rows, sets, k)
-            if count <= rank:
-                status = state.TOO_FEW_ROWS
-            elif rows.totals[0] <= problem.noise_floor:
-                status = state.PERFECT_FIT
-            if clusters is None:
-                measure_rows(rows, x, solver, units, flaws, k)
-            else:
-                n_clusters = measure_clusters(rows, x, sets, solver, units, clusters, flaws, k)
-                if n_clusters < MIN_CLUSTERS:
-                    status = state.TOO_FEW_CLUSTERS
+            status, known = minimise(problem, rows, sets, solver, flaws, columns, k, known != _NO_START), k
+        if status == state.OK:
+            found = assess(problem, rows, sets, clusters, solver, units, flaws, k, count)
+        else:
+            found = Assessment(status, False, 1.0, count, 0, 0)
 
         first_line = line
         for j in range(len(contrasts) or k):
-            if not len(contrasts) and model[j] < len(covered) and not covered[model[j]]:
-                continue
-            out, slot = table[line], min(j, len(units.influence) - 1)
-            fill(out, math.nan)
-            verdict = status
-            if fitted:
+            if len(contrasts) or model[j] >= len(covered) or covered[model[j]]:
                 for i in range(k):
                     units.contrast[i] = contrasts[j, i] if len(contrasts) else i == j
-                size, intercept = _standardise_contrast(problem, columns, units.contrast, k)
-                out[state.INVERSE_HESSIAN] = solve(solver.factor, k, units.contrast, units.bread)
-                combine(rows.scratch, x, rows.order, units.bread, k)
-                if clusters is None:
-                    row_variances(rows, sets, units, k, slot, out)
-                else:
-                    cluster_variances(rows, sets, units, clusters, k, slot, out)
-                flaw = first_flaw(flaws, units.contrast, k, 1e-9 * intercept)
-                if (
-                    flaw == state.COLLINEAR
-                    and not problem.absorbed_rank
-                    and _is_constant(columns, units.contrast, k)
-                ):
-                    flaw = state.CONSTANT
-                undefined = state.OK < flaw <= state.CONSTANT
-                if undefined or status == state.OK:
-                    verdict = flaw
-                if verdict == state.OK and not out[state.HC0] > 1e-20 * phi * out[state.POOLED]:
-                    verdict = state.PERFECT_FIT
-                if not undefined:
-                    out[state.ESTIMATE] = size * dot(units.contrast, solver.coef, k)
-                if verdict == state.OK and len(directions):
-                    normalise(units.influence[slot], out[state.HC0], directions[line])
-                for field in range(state.HC0, state.INVERSE_HESSIAN + 1):
-                    out[field] *= size * size
-            if verdict != state.OK and len(directions):
-                fill(directions[line], 0.0)
-            out[state.STATUS], out[state.DISPERSION], out[state.OBSERVATIONS] = verdict, phi, count
-            out[state.RANK], out[state.CLUSTERS] = rank, n_clusters
-            line += 1
-        if problem.with_loss and fitted:
+                slot, out, direction = min(j, len(units.influence) - 1), table[line], directions[line]
+                report(
+                    problem,
+                    rows,
+                    sets,
+                    clusters,
+                    solver,
+                    units,
+                    flaws,
+                    columns,
+                    found,
+                    k,
+                    slot,
+                    out,
+                    direction,
+                )
+                line += 1
+        if problem.with_loss and found.fitted:
             fill(table[first_line:line, state.LOSS], value_at(problem, rows, sets, solver, solver.coef, k)[0])

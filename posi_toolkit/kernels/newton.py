@@ -10,14 +10,15 @@ reported, and the other coefficients converge to those of the limiting model.
 import math
 
 from .cholesky import factorise, solve
+from .collinear import factorise_design, mend_near_alias
 from .compile import inlined, routine
 from .flaws import add_aliases
 from .objective import differentiate, value_at
-from .state import COLLINEAR, NOT_CONVERGED, OK, SEPARATED, Flaws, Problem, RiskSets, Rows, Solver
+from .state import COLLINEAR, NOT_CONVERGED, OK, SEPARATED, Columns, Flaws, Problem, RiskSets, Rows, Solver
 from .vectors import combine, copy, count_beyond, dot, fill
 
 _STALLED = 1e-10  # a squared step, in standard errors, that need not shrink further if it cannot
-_FADED = 1e-6  # keeps a column's reference up when all of its rows lose their curvature together
+_FADED = 1e-14  # keeps a column's reference up when all of its rows lose their curvature together
 _COMPANIONS = 1e4  # once one direction is lost, so are those about to follow it
 
 
@@ -29,7 +30,7 @@ def _move(solver: Solver, k: int, length: float) -> None:
 
 @routine
 def _search(problem: Problem, rows: Rows, sets: RiskSets | None, solver: Solver, k: int) -> bool:
-    """Halve the step for as long as that lowers the objective. False if no length lowers it."""
+    """Halve the step while that lowers the objective, and move there. False if nothing lowers it."""
     best, size = value_at(problem, rows, sets, solver, solver.coef, k)
     best += 1e-13 * size
     length, best_length = 1.0, 0.0
@@ -42,6 +43,7 @@ def _search(problem: Problem, rows: Rows, sets: RiskSets | None, solver: Solver,
             break
         length *= 0.5
     _move(solver, k, best_length)
+    differentiate(problem, rows, sets, solver, solver.trial, k, True)
     return best_length > 0
 
 
@@ -63,7 +65,7 @@ def _predictors_settled(problem: Problem, rows: Rows, solver: Solver, k: int) ->
     total = 0.0
     for j in range(k):
         total += abs(solver.step[j])
-    if total * 2 * len(rows.eta) <= problem.step_limit:  # no standardised value exceeds 2n
+    if total * len(rows.eta) <= problem.step_limit:  # no standardised value exceeds n
         return True
     combine(rows.scratch, rows.x, rows.order, solver.step, k)
     for i in range(len(rows.scratch)):
@@ -72,60 +74,95 @@ def _predictors_settled(problem: Problem, rows: Rows, solver: Solver, k: int) ->
 
 
 @inlined
+def _factorise_hessian(solver: Solver, k: int, separated: bool) -> int:
+    for j in range(k):
+        now, first = solver.gross[j], solver.first_gross[j]
+        solver.reference[j] = _COMPANIONS * max(now, first) if separated else max(now, _FADED * first)
+    return factorise(solver.hessian, solver.reference, k, 0.0, solver.factor)
+
+
+@routine
+def _factorise_damped(solver: Solver, k: int) -> None:
+    """Add a ridge that is just large enough to make the Hessian safely positive definite."""
+    ridge = 1e-8
+    while factorise(solver.hessian, solver.first_gross, k, ridge, solver.factor) < 0 and ridge < 1e12:
+        ridge *= 10
+    factorise(solver.hessian, solver.first_gross, k, 2 * ridge, solver.factor)
+
+
+@routine
+def _settle_rank(
+    problem: Problem,
+    rows: Rows,
+    sets: RiskSets | None,
+    solver: Solver,
+    flaws: Flaws,
+    columns: Columns,
+    k: int,
+) -> int:
+    """Flag the design's collinear columns, and return its rank."""
+    rank = factorise_design(rows, sets, solver, k)
+    for _ in range(k):
+        if not mend_near_alias(problem, rows, solver, flaws, columns, k):
+            break
+        differentiate(problem, rows, sets, solver, solver.coef, k, False)
+        copy(solver.first_gross, solver.gross, k)
+        rank = factorise_design(rows, sets, solver, k)
+    add_aliases(flaws, solver.factor, k, COLLINEAR, None)
+    return rank
+
+
+@inlined
 def minimise(
-    problem: Problem, rows: Rows, sets: RiskSets | None, solver: Solver, flaws: Flaws, k: int, borrowed: bool
+    problem: Problem,
+    rows: Rows,
+    sets: RiskSets | None,
+    solver: Solver,
+    flaws: Flaws,
+    columns: Columns,
+    k: int,
+    borrowed: bool,
 ) -> int:
     """Minimise from `solver.coef`, whose gradient and Hessian are filled. Returns the model's status.
 
     It leaves the last derivatives and factor. With `borrowed`, the rows' own derivatives at the start
-    are not in `rows`.
+    are not in `rows`, so at least one step is taken.
     """
     copy(solver.first_gross, solver.gross, k)
-    expected_rank, previous, strictness = -1, math.inf, 1.0
-    for _ in range(problem.max_iterations):
-        for j in range(k):
-            solver.reference[j] = strictness * max(solver.gross[j], _FADED * solver.first_gross[j])
-        rank = factorise(solver.hessian, solver.reference, k, 0.0, solver.factor)
-        if expected_rank < 0 <= rank:
-            expected_rank = rank
-            if rank < k:
-                fill(solver.trial, 1.0)
-                add_aliases(flaws, solver.factor, solver.trial, k, COLLINEAR)
+    full_rank, previous, separated = k, math.inf, False
+    for iteration in range(problem.max_iterations):
+        rank = _factorise_hessian(solver, k, separated)
+        if rank < k and iteration == 0:
+            full_rank = _settle_rank(problem, rows, sets, solver, flaws, columns, k)
+            rank = _factorise_hessian(solver, k, separated)
         noise = rows.totals[0] / rows.totals[1]
-        floor = problem.noise_floor / rows.totals[1]
 
-        damped = rank < max(expected_rank, 0)
+        damped = rank < full_rank
         if damped:
-            ridge = 1e-8
-            while factorise(solver.hessian, solver.first_gross, k, ridge, solver.factor) < 0 and ridge < 1e12:
-                ridge *= 10
-            factorise(solver.hessian, solver.first_gross, k, 2 * ridge, solver.factor)
+            _factorise_damped(solver, k)
         decrement = solve(solver.factor, k, solver.gradient, solver.step)
         if damped and decrement <= _STALLED * max(noise, 1.0):
             if rank >= 0:  # the gradient vanished with the curvature: hold that direction
-                expected_rank, strictness = rank, _COMPANIONS
+                full_rank, separated = rank, True
                 continue
             fill(solver.step, -1.0)  # a saddle: leave it
 
-        small = decrement <= problem.tolerance**2 * noise + floor
+        small = decrement <= problem.tolerance**2 * noise + problem.noise_floor / rows.totals[1]
         stalled = 0.25 * previous < decrement <= _STALLED * noise
         converged = not damped and (small or stalled) and _predictors_settled(problem, rows, solver, k)
+        _move(solver, k, 1.0)
         if converged and not borrowed:
-            _move(solver, k, 1.0)
             copy(solver.coef, solver.trial, k)
             if rank < k:
-                fill(solver.trial, 1.0)
-                add_aliases(flaws, solver.factor, solver.trial, k, SEPARATED)
+                add_aliases(flaws, solver.factor, k, SEPARATED, None)
             return OK
         previous, borrowed = decrement, False
 
-        _move(solver, k, 1.0)
         differentiate(problem, rows, sets, solver, solver.trial, k, True)
         trusted = problem.quadratic or converged
-        if not trusted and (damped or not _plainly_descends(problem, rows, solver, k, decrement)):
-            if not _search(problem, rows, sets, solver, k):
-                break
-            differentiate(problem, rows, sets, solver, solver.trial, k, True)
+        trusted = trusted or (not damped and _plainly_descends(problem, rows, solver, k, decrement))
+        if not (trusted or _search(problem, rows, sets, solver, k)):
+            break
         copy(solver.coef, solver.trial, k)
     # Cox's objective is bounded and convex, so it stalls only where the risks overflow on the way out.
     return NOT_CONVERGED if sets is None else SEPARATED

@@ -16,6 +16,9 @@ PERFECT_FIT, TOO_FEW_ROWS, TOO_FEW_CLUSTERS, NOT_CONVERGED, INFINITE = range(6, 
 ESTIMATE, STATUS, HC0, HC3, POOLED, INVERSE_HESSIAN, EFFECTIVE_UNITS, INFLUENTIAL_ROWS = range(8)
 DISPERSION, OBSERVATIONS, RANK, CLUSTERS, LOSS, N_FIELDS = range(8, 14)
 
+# In `Columns.source`: the column gave way to its remainder, for being nearly collinear.
+REPLACED = -2
+
 # How the dispersion is estimated.
 PEARSON, RATIO, UNIT = range(3)
 
@@ -115,25 +118,24 @@ class Clusters(NamedTuple):
 
 
 class RiskSets(NamedTuple):
-    """Cox's risk sets, as differences of running sums over rows sorted by falling time.
+    """Cox's risk sets, as running sums over rows sorted by falling time.
 
     A running sum starts each stratum with a zero, so row i of stratum s ends at slot i + s + 1.
     """
 
     efron: bool  # and some events are tied
+    late_entry: bool
     strata: Integers  # the strata's bounds
-    entries: Integers  # the rows by falling start time; empty without delayed entry
+    first_event: Integers  # each row is at risk from this event,
+    last_event: Integers  # up to but not including this one
     event_rows: Integers
     ties: Integers  # the bounds of the groups of tied events
     through: Integers  # for each event, the slot after its tied events
-    before: Integers  # the slot before them
-    gone: Integers  # the slot, in the order of `entries`, after the rows not yet at risk
     fraction: Floats  # Efron's share of the tied events to remove
     mass: Floats
     inverse_total: Floats
     hazard: Floats
     running: Floats
-    by_entry: Floats
     risk: Floats
     start_risk: Floats
     start_inverse_total: Floats

@@ -35,6 +35,7 @@ class Family:
     convex = True
     dispersion = Dispersion.RATIO
     unit_dispersion = False  # whether variance="model" takes the dispersion to be 1
+    in_response_units = False  # whether eta has the response's units, and not a link's
     proportions = False  # whether the response is binary, or a share of trials
 
     def mean(self, eta: Floats) -> Floats:

@@ -42,6 +42,8 @@ class Loss(SingleIndex):
     1.0
     """
 
+    in_response_units = True  # or else of unknown scale
+
     def __init__(
         self,
         value: Callable[[float, float], float],
@@ -49,6 +51,8 @@ class Loss(SingleIndex):
         curvature: float | None = None,
         name: str = "custom loss",
     ) -> None:
+        if not (callable(value) and callable(derivatives)):
+            raise InputError("value and derivatives must be functions of (eta, y).")
         its_value, its_derivatives = user_pointwise(value), user_pointwise(derivatives)
 
         def as_floats(eta: float, y: float, _: float) -> tuple[float, float]:

@@ -27,6 +27,7 @@ class Gaussian(SingleIndex):
 
     name = "gaussian"
     curvature = 0.0
+    in_response_units = True
     pointwise_value = staticmethod(squared_value)
     pointwise_derivatives = staticmethod(squared_derivatives)
 

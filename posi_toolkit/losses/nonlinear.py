@@ -11,7 +11,7 @@ from ..arrays import Floats
 from ..errors import InputError
 from ..kernels.compile import pointwise, user_pointwise
 from ..kernels.special import sigmoids
-from .base import SingleIndex
+from .base import SingleIndex, positive
 from .custom import check_derivatives
 
 
@@ -75,13 +75,13 @@ class NonlinearLeastSquares(SingleIndex):
     ) -> None:
         if callable(link):
             self.name, self._link = "least squares (own link)", user_pointwise(link)
-        elif link in _LINKS:
+        elif isinstance(link, str) and link in _LINKS:
             self.name, (self._link, lipschitz) = f"least squares ({link} link)", _LINKS[link]
         else:
             raise InputError(f"link must be 'logistic', 'square' or a function, not {link!r}.")
         if lipschitz is not None and not (np.shape(lipschitz) == (3,) and min(lipschitz) >= 0):
             raise InputError("lipschitz must be three non-negative numbers, for g, g' and g''.")
-        if not 0 < holder_exponent <= 1:
+        if positive(holder_exponent, "holder_exponent") > 1:
             raise InputError(f"holder_exponent must lie in (0, 1], not {holder_exponent!r}.")
         self.lipschitz, self.holder_exponent = lipschitz, holder_exponent if callable(link) else 1.0
         self.pointwise_value, self.pointwise_derivatives = _squared_error(self._link)

@@ -36,6 +36,7 @@ class PseudoHuber(SingleIndex):
     0.75
     """
 
+    in_response_units = True
     pointwise_value = staticmethod(pseudo_huber_value)
     pointwise_derivatives = staticmethod(pseudo_huber_derivatives)
 

@@ -51,6 +51,10 @@ class Collection:
             raise InputError("There are no terms to choose among. Pass at least one covariate.")
         if max_size is not None and not (isinstance(max_size, int | np.integer) and max_size >= 0):
             raise InputError(f"max_size must be a whole number of terms, not {max_size!r}.")
+        if not isinstance(cover_intercept, bool | np.bool_):
+            raise InputError(f"cover_intercept must be True or False, not {cover_intercept!r}.")
+        if not (isinstance(max_models, int | float | np.number) and max_models > 0):
+            raise InputError(f"max_models must be a positive number, such as 10**8, not {max_models!r}.")
         if cover_intercept and not design.intercept:
             raise InputError("cover_intercept=True needs an intercept, and these models have none.")
         self.focus = self.positions(focus, "focus")
@@ -150,6 +154,8 @@ class Collection:
         if names is None:
             return ()
         single = isinstance(names, str) or not isinstance(names, Iterable)
+        if isinstance(names, str) and names not in self._positions:
+            names, single = names.split(" + "), False  # as summaries print a model
         names = [names] if single else list(names)
         for name in names:
             if (
@@ -188,6 +194,8 @@ class Collection:
         }
 
     def _read_alternatives(self, alternatives: Any) -> dict[int, set[int]]:
+        if not isinstance(alternatives, Iterable | None) or isinstance(alternatives, str):
+            raise InputError("alternatives must be a list of groups of terms, such as [['x', 'log(x)']].")
         groups = list(alternatives if alternatives is not None else ())
         rivals: dict[int, set[int]] = {}
         for group in [groups] if all(isinstance(name, str) for name in groups) else groups:
@@ -199,7 +207,7 @@ class Collection:
         return rivals
 
     def _read_models(self, models: Any) -> list[Option]:
-        listed = [] if isinstance(models, str) else list(models)
+        listed = list(models) if isinstance(models, Iterable) and not isinstance(models, str) else []
         if not listed or any(isinstance(model, str) or not isinstance(model, Iterable) for model in listed):
             raise InputError(
                 "models must be a list of models, each a list of terms, such as [['a'], ['a', 'b']]."
