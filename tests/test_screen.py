@@ -239,3 +239,32 @@ def test_the_largest_correlation_allows_for_an_offset():
     X, y = oracle.simulate("gaussian")
     found = pt.screen(X, y + 3 * X.d, offset=3 * X.d, rng=0).max_correlation()
     assert found[:3] == pytest.approx(pt.screen(X, y, rng=0).max_correlation()[:3])
+
+
+@pytest.mark.filterwarnings("ignore::posi_toolkit.PosiWarning")
+@pytest.mark.parametrize("rare", ["a", "z"])
+@pytest.mark.parametrize("rows", [1, 2])
+def test_a_rare_level_does_not_hide_a_factors_effect(rare, rows):
+    rng = np.random.default_rng(0)
+    level = rng.integers(3, size=300)
+    labels, y = np.array(list("pqr"))[level], level + rng.normal(size=300)
+    labels[:rows] = rare
+    assert pt.screen(pd.DataFrame({"f": labels}), y, rng=0).to_frame().p_value["f"] < 1e-15
+    if rare == "z":
+        assert pt.posi(pd.DataFrame({"f": labels}), y, rng=0).region().test_terms().p_value["f"] < 1e-15
+
+
+@pytest.mark.filterwarnings("ignore::posi_toolkit.PosiWarning")
+def test_a_factor_with_a_separated_level_gets_pearsons_test():
+    level = np.arange(90) % 3
+    y = (np.random.default_rng(0).random(90) < 0.5) & (level > 0)
+    found = pt.screen(pd.DataFrame({"f": pd.Categorical(level)}), y, family="binomial", rng=0).to_frame()
+    pearson = stats.chi2_contingency(pd.crosstab(level, y)).statistic
+    assert found.p_value["f"] == pytest.approx(stats.chi2.sf(pearson * 89 / 90, 2), rel=1e-3)
+    assert found.p_adjusted["f"] < 0.01
+
+
+def test_the_summary_says_why_it_did_not_permute():
+    X, y = oracle.simulate("binomial")
+    hits = pt.screen(X, y, family="binomial", adjust=pd.DataFrame({"rare": (y > 0) & (X.index < 9)}), rng=0)
+    assert "separation by 'rare'" in " ".join(repr(hits).split())

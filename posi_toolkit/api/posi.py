@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ..data import Design, build_design
 from ..errors import InputError, warn
@@ -87,7 +88,7 @@ def posi(
     rng : int or Generator, optional
         One seed gives the same numbers for any `n_jobs` and `executor`.
     max_models : int
-        A larger collection is refused.
+        A larger collection is refused. It counts the models for one form of the response.
     n_jobs : int, optional
         Threads; by default one for each usable core.
     executor : concurrent.futures.Executor or Dask client, optional
@@ -134,7 +135,7 @@ def posi(
         alternatives=alternatives,
         hierarchy=hierarchy,
         cover_intercept=cover_intercept,
-        max_models=max_models / len(designs),
+        max_models=max_models,
     )
     return sweep_collection(designs, collection, seed, n_draws, runner, level, variance, balanced)
 
@@ -178,7 +179,7 @@ def _response_forms(design: Design, responses: Any) -> dict[Hashable, Design]:
         raise InputError("responses must map new names to functions of the response, as in {'log': np.log}.")
     for name, transform in responses.items():
         with np.errstate(all="ignore"):
-            y = np.asarray(transform(sample.y.copy()), float)
+            y = np.asarray(pd.to_numeric(np.ravel(transform(sample.y.copy())), errors="coerce"), float)
         if y.shape != sample.y.shape or not np.isfinite(y).all():
             raise InputError(
                 f"responses[{name!r}] must give one finite number for each value of the response."

@@ -1,5 +1,7 @@
 """`screen`: many features, one at a time, with error control over all of them."""
 
+from copy import copy
+from dataclasses import replace
 from typing import Any
 
 from ..data import build_screen
@@ -107,13 +109,11 @@ def screen(
         )
     with single_threaded_blas():
         marginals = Marginals.of(design, features)
-        permutation = choose_permutation(test, design, marginals.fitter, seed, n_draws)
-        settings = permutation, variance, SIDES[alternative]
-        screened = Screening(marginals, Multipliers(seed, design.sample.n_units, n_draws), *settings).run(
-            runner
-        )
-    # Fresh multipliers, so that the result holds their seed and not their matrix.
-    screening = Screening(marginals, Multipliers(seed, design.sample.n_units, n_draws), *settings)
+        multipliers = Multipliers(seed, design.sample.n_units, n_draws)
+        permutation, obstacle = choose_permutation(test, design, marginals.fitter, seed, n_draws)
+        screening = Screening(marginals, multipliers, permutation, obstacle, variance, SIDES[alternative])
+        screened = screening.run(runner)
+    screening = replace(screening, multipliers=copy(multipliers))  # a copy holds the seed, and not the matrix
     result = ScreenResult(screening, screened, runner.local(), bool(intervals and n_draws), level, variance)
     if result.flagged:
         warn(f"{describe_flags(result.flagged, result.n_models, 'features')} The others are valid.")

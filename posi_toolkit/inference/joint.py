@@ -84,6 +84,16 @@ class Joint:
         effective = self.table[:, state.EFFECTIVE_UNITS].min()
         return (back * guard(sizes, 1.0, effective, binary_rows(self.sample))) @ back.T
 
+    def testable(self, variance: str) -> Integers:
+        """The contrasts for a joint test: those with no status, less any that rest on very few rows.
+
+        One such contrast would leave the whole test next to no degrees of freedom.
+        """
+        found = self.estimates(variance)
+        usable = np.flatnonzero(found.status == state.OK)
+        df = found.df[usable]
+        return usable[(df >= 2 * len(usable) + 2) | (df >= df.max(initial=0) / 4)]
+
     def reference(self, variance: str) -> "Hotelling":
         """The distribution of the Wald statistic."""
         return Hotelling(len(self.table), float(self.estimates(variance).df.min()))

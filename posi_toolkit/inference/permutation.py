@@ -26,6 +26,7 @@ from .variance import guard, limit_df
 
 MAX_CELLS = 2**28
 _AUTO_MAX_ROWS = 10_000
+_MAX_STRATA = 500
 _MAX_FLIP_VARIANCE = 4.0
 
 
@@ -37,6 +38,7 @@ def obstacle(sample: Sample, n_draws: int) -> str | None:
         "trials": sample.repeats.max() > 1,
         "an offset": sample.has_offset,
         "(start, stop] rows": sample.start is not None,
+        f"more than {_MAX_STRATA} strata": sample.strata is not None and sample.strata.max() >= _MAX_STRATA,
         f"more than {MAX_CELLS:,} rows times resamples": len(sample) * n_draws > MAX_CELLS,
     }
     return next((reason for reason, present in reasons.items() if present), None)
@@ -44,34 +46,31 @@ def obstacle(sample: Sample, n_draws: int) -> str | None:
 
 def choose_permutation(
     test: str, design: Design, fitter: Fitter, seed: int, n_draws: int
-) -> "Permutation | None":
-    """The permutation test, if `test` asks for it, or is "auto" and it is valid and of use."""
+) -> tuple["Permutation | None", str]:
+    """The permutation test, if `test` asks for it or is "auto" and it applies; or else the obstacle."""
     if test not in ("auto", "permutation", "multiplier"):
         raise InputError(f"test must be 'auto', 'permutation' or 'multiplier', not {test!r}.")
-    sample = design.sample
-    if test == "multiplier" or not n_draws or (test == "auto" and len(sample) > _AUTO_MAX_ROWS):
-        return None
-    reason = obstacle(sample, n_draws)
-    null = None if reason else _null_residuals(design, fitter)
-    if null is not None:
-        return Permutation(design, *null, seed, n_draws)
+    if test == "multiplier" or not n_draws or (test == "auto" and len(design.sample) > _AUTO_MAX_ROWS):
+        return None, ""
+    null = obstacle(design.sample, n_draws) or _null_residuals(design, fitter)
+    if not isinstance(null, str):
+        return Permutation(design, *null, seed, n_draws), ""
     if test == "permutation":
-        reason = reason or "a null model that is separated, perfect or too large for the rows"
-        raise InputError(f"test='permutation' is not valid with {reason}. Use test='multiplier'.")
-    return None
+        raise InputError(f"test='permutation' is not valid with {null}. Use test='multiplier'.")
+    return None, null
 
 
-def _null_residuals(design: Design, fitter: Fitter) -> tuple[Floats, Floats] | None:
-    """The Pearson residuals (for Cox, martingale residuals) of the covariates' fit, and the rows' weights."""
+def _null_residuals(design: Design, fitter: Fitter) -> tuple[Floats, Floats] | str:
+    """The covariates' Pearson (for Cox, martingale) residuals and the rows' weights, or why not."""
     sample, n = design.sample, len(design.sample)
     # A column of zeros changes nothing, and gives a model even where there are no covariates.
     fits = fitter.covering_all().run(Block.of([range(len(design.names) + 1)]), np.zeros((1, n)))
+    status, rows = fits.table[:, state.STATUS], fits.workspace.rows
+    if separated := [name for name, own in zip(design.names, status, strict=False) if own == state.SEPARATED]:
+        return f"separation by {', '.join(map(repr, separated[:4]))}"
     broken = [state.SEPARATED, state.PERFECT_FIT, state.TOO_FEW_ROWS, state.NOT_CONVERGED]
-    if np.isin(fits.table[:, state.STATUS], broken).any() or n < fits.table[0, state.RANK] + 3:
-        return None
-    rows = fits.workspace.rows
-    if not rows.slope.any():
-        return None
+    if np.isin(status, broken).any() or n < fits.table[0, state.RANK] + 3 or not rows.slope.any():
+        return "covariates that leave no residuals to permute"
     weights = (
         sample.family.information(rows.eta[:n]) if isinstance(sample.family, SingleIndex) else np.ones(n)
     )

@@ -5,24 +5,26 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtrc, ndtr, stdtr
+from scipy.special import ndtr, stdtr
 
 from ..arrays import Booleans, Floats, Integers
+from ..errors import InputError
 from ..execution import Runner
 from ..kernels import state
 from ..kernels.maxima import fold_rows
 from ..losses import Cox
 from .critical import order_for, pointwise_critical
-from .joint import Joint, whitener
+from .factors import JointTest, score_test, wald_test
 from .marginal import Batch, Marginals
 from .multipliers import Multipliers
 from .permutation import Permutation
 from .stepdown import keep_largest, merge_spans, spans_of, step_down
-from .variance import Estimates, estimates, normal_scale
+from .variance import Estimates, estimates
 
 SIDES = {"two-sided": 0, "greater": 1, "less": -1}
 _TIE = 1e-5  # a draw this close to the observed value may equal it but for single precision
 _MERGE_EVERY = 64
+_MAX_KEPT_DRAWS = 2**27
 
 
 class Tests(NamedTuple):
@@ -74,6 +76,7 @@ class Screening:
     marginals: Marginals
     multipliers: Multipliers
     permutation: Permutation | None
+    obstacle: str  # why the default could not permute, if so
     variance: str
     side: int
 
@@ -103,6 +106,11 @@ class Screening:
 
     def thresholds(self, count: int, alpha: float, runner: Runner) -> Floats:
         """For k = 1 to `count`, each kind's evidence that k or more nulls exceed with chance `alpha`."""
+        if count * self.multipliers.n_draws > _MAX_KEPT_DRAWS:
+            raise InputError(
+                f"This error rate needs the {count:,} largest statistics of each draw, above the limit of "
+                f"{_MAX_KEPT_DRAWS:,} in all. Lower k, fdp or n_resamples, or use fdr=True."
+            )
         floor = (
             pointwise_critical(1 - alpha) if self.side == 0 else pointwise_critical(max(1 - 2 * alpha, 1e-9))
         )
@@ -140,23 +148,21 @@ class Screening:
         wald = estimates(table, self.marginals.design.sample, self.variance)
         firsts, factors = batch.starts[:-1], np.flatnonzero(np.diff(batch.starts) > 1).tolist()
 
-        maxima, draws = np.zeros((1, n_draws), np.float32), []
-        if n_draws:
-            draws.append(multiplied := self.multipliers.apply(directions))
-            fold_rows(multiplied, np.where(wald.status == state.OK, 0, -1), maxima)
+        maxima = np.zeros((1, n_draws), np.float32)
+        multiplied = self.multipliers.apply(directions) if n_draws else np.zeros((len(table), 0), np.float32)
+        fold_rows(multiplied, np.where(wald.status == state.OK, 0, -1), maxima)
+        draws = [multiplied] * bool(n_draws)
         if self.permutation is None:
             statistic, scores = wald.statistic, wald.normal_score[None]
             tail = ndtr(-self._oriented(scores[0]))
         else:
             statistic, scores, tail, draws = self._score_tests(self.permutation, batch, wald, multiplied)
-        for factor in factors:
-            own = slice(firsts[factor], batch.starts[factor + 1])
-            statistic[own.start] = scores[:, own.start] = self._joint_score(batch, factor)
-            tail[own.start] = ndtr(-statistic[own.start])
-            if n_draws:
-                joint = joint_draws(directions[own], multiplied[own])
-                for kind in draws:
-                    kind[own.start] = joint
+        for factor in factors:  # its first column stands for it
+            joint, first = self._joint_test(batch, factor, wald, multiplied), firsts[factor]
+            statistic[first] = scores[:, first] = joint.score
+            tail[first] = ndtr(-joint.score)
+            for kind in draws:
+                kind[first] = joint.draws
 
         evidence = self._oriented(scores) - _TIE * np.abs(scores)
         p_value = np.nan_to_num(tail * (1 if self.side else 2), nan=1.0)
@@ -180,15 +186,13 @@ class Screening:
             kind[others] = multiplied[others]
         return statistic, scores, tail, draws
 
-    def _joint_score(self, batch: Batch, factor: int) -> float:
-        """The two-sided normal deviate of a factor's Wald test."""
-        model = batch.models.members[batch.models.bounds[factor] : batch.models.bounds[factor + 1]]
-        contrasts = np.eye(len(model))[len(self.marginals.design.names) :]
-        joint = Joint.of(self.marginals.fitter, model.tolist(), contrasts, batch.columns, batch.names)
-        statistic = joint.wald(self.variance)
-        return float(
-            normal_scale(np.array(joint.reference(self.variance).tail(statistic) / 2), np.array(statistic))
-        )
+    def _joint_test(self, batch: Batch, factor: int, wald: Estimates, multiplied: Floats) -> JointTest:
+        own = slice(*batch.starts[factor : factor + 2])
+        if self.permutation is not None and (wald.status[own] == state.SEPARATED).any():
+            return score_test(self.permutation, batch.columns[own])
+        model = batch.models.members[slice(*batch.models.bounds[factor : factor + 2])].tolist()
+        data = self.marginals.fitter, model, batch.columns, batch.names
+        return wald_test(*data, self.variance, self.multipliers, multiplied[own])
 
     def _count_rows(self, batch: Batch, table: Floats) -> Integers:
         sample, firsts = self.marginals.design.sample, batch.starts[:-1]
@@ -203,11 +207,3 @@ class Screening:
         return (
             sample.n - np.count_nonzero(missing, axis=1) if missing.any() else np.full(len(firsts), sample.n)
         )
-
-
-def joint_draws(directions: Floats, draws: Floats) -> Floats:
-    """The draws of the Wald statistic of several coefficients, as two-sided normal deviates."""
-    directions = directions.astype(float)
-    whitened = whitener(directions @ directions.T) @ draws
-    squares = np.einsum("jb,jb->b", whitened, whitened)
-    return normal_scale(chdtrc(max(len(whitened), 1), squares) / 2, squares)

@@ -63,8 +63,8 @@ class Search:
             example = min(self.passed_over, key=lambda terms: (len(terms), sorted(terms)))
             where = " on every fold" * bool(self.criterion.folds)
             warn(
-                f"Passed over models that might have scored better, such as "
-                f"{list(self.collection.label(example))}, as they lack a finite, unique estimate{where}."
+                f"Passed over models that might have scored better, as they lack a finite, unique "
+                f"estimate{where}. One is the model {' + '.join(map(str, self.collection.label(example)))!r}."
             )
         return self.collection.label(model)
 

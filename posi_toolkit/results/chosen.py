@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..data import Design, Term
-from ..errors import InputError
+from ..errors import InputError, warn
 from .fit import FitResult
 
 _REMEDY = "Pass conf_int a list of the terms instead."
@@ -165,6 +165,12 @@ def _from_sklearn(estimator: Any, names: _Names) -> set[Term]:
             f"The estimator was fitted on {width} unnamed columns, which cannot be matched with certainty to "
             f"the {len(names.design.terms)} terms here. Fit it on a DataFrame, or pass conf_int "
             "a list of the terms."
+        )
+    terms = [term.name for term in names.design.terms]
+    if terms != [f"x{j}" for j in range(len(terms))]:
+        warn(
+            f"The estimator's columns have no names, so they were taken to follow the terms here: {terms}. "
+            "Fit it on a DataFrame to be sure."
         )
     return readings[0]
 

@@ -144,9 +144,11 @@ class FitResult(Displayed, Certified):
         }
         if len(self.multipliers):
             facts["Multipliers"] = ", ".join(f"{value:.4g}" for value in self.multipliers)
-        return Report(
-            "One model", facts, table, explain(table.status) + caution(self._names, self._estimates())
-        )
+        own = self._design.base_columns if self._design.strata_columns else ()
+        shown = np.setdiff1d(np.arange(len(table)), own)
+        notes = explain(table.status.iloc[shown]) + caution(self._names[shown], self._estimates().take(shown))
+        notes += ["The strata's intercepts are in conf_int()."] * bool(own)
+        return Report("One model", facts, table.iloc[shown], notes)
 
     def _overview(self) -> Report:
         return self.summary()

@@ -150,13 +150,14 @@ class Region(Displayed):
         """A joint Wald test of each covered term, such as all the levels of a factor.
 
         The columns are df, statistic, the naive p_value, and p_adjusted, which holds over every term
-        of every model. It is sharper than a test read off the whole model's ellipsoid.
+        of every model. It is sharper than a test read off the whole model's ellipsoid. df counts the
+        coefficients tested: a level with a status, or with very few rows, is left out.
         """
         maxima, rows = self._sweeps.maxima(by_term=True), {}
         for term in (self._submodels.design.terms[position] for position in self._model):
             own = np.flatnonzero(np.isin(self._columns, term.columns))
             if len(own):
-                usable = np.intersect1d(own, self._usable)
+                usable = own[self._joint.select(own).testable(self.variance)]
                 rows[term.name] = len(usable), *self._test(usable, np.zeros(len(usable)), maxima)
         columns = ["df", "statistic", "p_value", "p_adjusted"]
         return pd.DataFrame(list(rows.values()), name_index(rows, "term"), columns)

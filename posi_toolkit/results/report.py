@@ -94,6 +94,8 @@ def describe_sample(sample: Sample) -> dict[str, str]:
         rows += f" with {sample.repeats.sum():,.0f} trials"
     if sample.clusters is not None:
         rows += f" in {sample.n_units:,} {'consecutive blocks' if sample.serial else 'clusters'}"
+    if sample.strata is not None:
+        rows += f", {sample.strata.max() + 1:,} strata"
     if sample.dropped:
         causes = ", ".join(f"{name} ({count:,})" for name, count in sample.missing.items())
         rows += f"; {sample.dropped:,} more left out for missing {causes}"

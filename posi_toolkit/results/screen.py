@@ -191,6 +191,8 @@ class ScreenResult(Displayed, HasCondition):
         if self.n_resamples:
             alternative = next(name for name, side in SIDES.items() if side == self._screening.side)
             facts["Test"] = f"{self.test}, {alternative}, step-down, {self.n_resamples:,} draws"
+            if self._screening.obstacle:
+                facts["Test"] += f" (permutation does not apply with {self._screening.obstacle})"
             facts["Global p-value"] = f"{self.global_p_value:.3g}"
             facts["Selected"] = (
                 f"{len(self.selected(1 - level)):,} at a family-wise error of {100 * (1 - level):.3g}%"
@@ -203,7 +205,10 @@ class ScreenResult(Displayed, HasCondition):
         if self.flagged:
             facts["Flagged"] = describe_flags(self.flagged, self.n_models, "features")
         notes = [f"The {_SHOWN} strongest are shown; to_frame() has them all."] * (self.n_models > _SHOWN)
-        return Report("Marginal screen", facts, self._rows(self._ranking[:_SHOWN], level), notes)
+        table = self._rows(self._ranking[:_SHOWN], level)
+        if ((table.p_adjusted <= 1 - level) & (table.lower < 0) & (table.upper > 0)).any():
+            notes.append("The test is sharper than the intervals, so a selected feature's can hold zero.")
+        return Report("Marginal screen", facts, table, notes)
 
     def _model_sets(self) -> Mapping[Hashable, Marginals]:
         self._screening.marginals.check_unchanged()
