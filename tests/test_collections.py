@@ -23,7 +23,8 @@ def table():
 @pytest.mark.parametrize("seed", range(25))
 def test_numbering_lists_exactly_the_allowed_subsets(table, seed):
     rng = np.random.default_rng(seed)
-    design = build_design("y ~ a * b * f + c + d + e + c:d", data=table, family=pt.Gaussian())
+    data = table if seed % 3 else table.assign(f=table["size"])  # a factor cannot do without the hierarchy
+    design = build_design("y ~ a * b * f + c + d + e + c:d", data=data, family=pt.Gaussian())
     names = [term.name for term in design.terms]
     always, rivals = list(rng.choice(names[:8], rng.integers(2))), ["e", str(rng.choice(["c", "d", "a:b"]))]
     max_size, hierarchy = int(rng.integers(1, 12)), bool(seed % 3)

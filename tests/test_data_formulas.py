@@ -261,3 +261,16 @@ def test_a_screened_term_is_fitted_alone_on_its_own_rows(table):
 def test_a_derived_factor_has_only_the_levels_in_use(table):
     ours = pt.fit("y ~ pd.cut(b, [0, 1, 2, 3, 4])", data=table)
     assert_allclose(ours.coef, smf.ols("y ~ I(b > 2)", table).fit().params)
+
+
+@pytest.mark.parametrize(
+    ("right", "options", "needed"),
+    [("f:a + g:a", {}, "f:a"), ("a * f", {"hierarchy": False}, "a"), ("a * f", {"models": [["a:f"]]}, "a")],
+)
+def test_a_term_cannot_be_parted_from_what_it_is_coded_against(table, right, options, needed):
+    with pytest.raises(pt.InputError, match=f"always=..{needed}"):
+        pt.posi(f"y ~ {right}", data=table, **options)
+    result = pt.posi(f"y ~ {right}", data=table, always=needed, n_resamples=100, **options)
+    for model in result.to_frame().model.unique():
+        alone = pt.fit("y ~ " + " + ".join(model), data=table).coef.iloc[1:]
+        assert_allclose(result.conf_int(list(model)).estimate.sort_index(), alone.sort_index())

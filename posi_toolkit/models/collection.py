@@ -9,7 +9,6 @@ import numpy as np
 
 from ..data import Design
 from ..errors import InputError
-from ..losses import Cox
 from .block import Block
 from .numbering import Numbering, Option
 
@@ -61,7 +60,6 @@ class Collection:
         self._needs = self._main_effects() if hierarchy and models is None else {}
         forced = {*self.focus, *self.positions(always, "always")}
         self.forced = tuple(sorted(forced.union(*(self._needs.get(term, ()) for term in forced))))
-        self._check_coding(design)
         self._rivals = self._read_alternatives(alternatives)
         self.forced_columns = (*design.base_columns, *self._columns_of(self.forced))
         self.covered = np.zeros(len(design.names), bool)
@@ -79,6 +77,7 @@ class Collection:
             )
         else:
             components = [self._read_models(models)]
+        self._check_coding()
         with_empty = bool(self.forced) if self._listed is None else frozenset() in self._listed
         self._numbering = Numbering(components, self.max_size, with_empty, max_models)
         self._option_terms = Block.of(self._numbering.options)
@@ -173,17 +172,18 @@ class Collection:
     def _columns_of(self, terms: Iterable[int]) -> list[int]:
         return [column for term in terms for column in self.terms[term].columns]
 
-    def _check_coding(self, design: Design) -> None:
-        """Without an intercept, the first factor stands in for one, and the others' dummies rely on it."""
-        factors = [position for position, term in enumerate(self.terms) if term.categorical]
-        if design.base_columns or isinstance(design.sample.family, Cox) or len(factors) < 2:
-            return
-        if factors[0] not in self.forced:
-            name = self.terms[factors[0]].name
-            raise InputError(
-                f"Without an intercept, the other factors are coded against {name!r}, so it must be in "
-                f"every model. Pass always={name!r}, or keep the intercept."
-            )
+    def _check_coding(self) -> None:
+        """A term's dummies omit the levels that other terms stand in for, so it cannot go without them."""
+        smallest = (frozenset({term, *self._needs.get(term, ())}) for term in range(len(self.terms)))
+        for model in smallest if self._listed is None else self._listed:
+            present = self.label(model.union(self.forced))
+            for term in (self.terms[self._positions[name]] for name in present):
+                if term.coded_against and (lacking := term.coded_against.difference(present)):
+                    names = sorted(lacking, key=self._positions.__getitem__)
+                    raise InputError(
+                        f"The columns of {term.name!r} omit levels that {names} stand in for, so no model "
+                        f"can have it without them. Pass always={names}, or rewrite the formula."
+                    )
 
     def _main_effects(self) -> dict[int, set[int]]:
         """For each interaction, the terms of lower order within it."""
