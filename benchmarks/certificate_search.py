@@ -1,6 +1,6 @@
 """Search small, hard problems for a false certificate. Exits with status 1 if it finds one.
 
-python benchmarks/certificate_search.py [cases]
+python benchmarks/certificate_search.py [problems]
 """
 
 import itertools
@@ -20,18 +20,16 @@ def total(tally: Counter, outcome: str) -> int:
     return sum(count for (_, own), count in tally.items() if own == outcome)
 
 
-def main(cases: int) -> int:
+def main(problems: int) -> int:
     tally: Counter = Counter()
     began = time.process_time()
-    for seed, kind in enumerate(itertools.cycle(FAMILIES)):
+    for seed, kind in zip(range(problems), itertools.cycle(FAMILIES)):
         before = total(tally, "violations")
         search(seed, kind, tally)
         if total(tally, "violations") > before:
             print(f"Violation: search({seed}, {kind!r})", flush=True)
-        if total(tally, "held") >= cases:
-            break
     print(pd.Series(tally).unstack(fill_value=0).to_string(float_format="{:.8g}".format))
-    print(f"{seed + 1:,} problems in {time.process_time() - began:.0f} s")
+    print(f"{problems:,} problems in {time.process_time() - began:.0f} s")
     return int(total(tally, "violations") > 0)
 
 

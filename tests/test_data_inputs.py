@@ -170,9 +170,10 @@ def test_any_column_of_labels(table, form):
 def test_other_spellings_of_the_options(table):
     both = table.f + table.s.astype(str)
     levels = table.set_index(["f", "s"]).index
-    expected = answer(pt.fit, "y ~ a", data=table, strata=both)
+    cox = {"X": "Surv(np.exp(y), y > -1) ~ a", "data": table, "family": "cox"}
+    expected = answer(pt.fit, **cox, strata=both)
     for strata in (["f", "s"], table[["f", "s"]][::-1], [table.f, table.s[::-1]], levels):
-        assert_allclose(answer(pt.fit, "y ~ a", data=table, strata=strata), expected)
+        assert_allclose(answer(pt.fit, **cox, strata=strata), expected)
     expected = answer(pt.fit, table.a, table.k / 4, family="binomial", trials=np.full(N, 4))
     assert_allclose(answer(pt.fit, table.a, table.k / 4, family="binomial", trials=4), expected)
 

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+import posi_toolkit as pt
 from posi_toolkit.data import Surv, build_design, leverage_weights
 from posi_toolkit.errors import InputError
 from posi_toolkit.losses import Binomial, Cox, Gaussian, Poisson
@@ -130,12 +131,18 @@ def test_serial_blocks_are_consecutive_and_near_equal():
 
 
 @pytest.mark.parametrize("intercept", [True, False])
-def test_strata_give_each_combination_its_own_intercept(d, intercept):
-    built = design(d, strata=["s", "e"], intercept=intercept)
-    base, cells = built.columns[list(built.base_columns)], pd.get_dummies(d.s + d.e.astype(str)).T
+def test_strata_give_each_level_its_own_intercept(d, intercept):
+    d = d.assign(cell=d.s + d.e.astype(str))
+    built = design(d, strata="cell", intercept=intercept)
+    base, cells = built.columns[list(built.base_columns)], pd.get_dummies(d.cell).T
     assert len(base) == np.linalg.matrix_rank(base) == np.linalg.matrix_rank(np.vstack([base, cells])) == 4
     assert_array_equal(built.encoder(d[::-1])[0], built.columns[:, ::-1])
-    assert_same(design(d, strata=d[["s", "e"]][::-1], intercept=intercept), built)
+    assert_same(design(d, strata=d[["cell"]][::-1], intercept=intercept), built)
+    with pytest.raises(InputError, match="combinations, or effects that add"):
+        design(d, strata=["s", "e"])
+    formula = "Surv(np.abs(a), np.sin(9 * a) > 0) ~ b"
+    both, joined = (pt.fit(formula, data=d, family="cox", strata=own) for own in (["s", "e"], "cell"))
+    assert both.coef.equals(joined.coef)
     with pytest.raises(InputError, match="strata= naming"):
         design(d, strata=d.s.to_numpy()).encoder(d)
 

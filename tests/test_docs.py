@@ -11,7 +11,7 @@ import posi_toolkit as pt
 DOCS = Path(__file__).parents[1] / "docs"
 
 
-@pytest.mark.parametrize("page", ["custom-loss.md", "families.md"])
+@pytest.mark.parametrize("page", ["custom-loss.md", "data.md", "families.md"])
 def test_a_pages_code_runs(page):
     blocks = re.findall(r"```python\n(.*?)```", (DOCS / page).read_text(encoding="utf-8"), re.DOTALL)
     assert any("assert" in block for block in blocks)

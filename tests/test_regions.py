@@ -132,3 +132,13 @@ def test_a_curve_needs_one_covered_coefficient():
     for result, name in [(run(), None), (run(focus="site"), None), (run(focus="a"), "d")]:
         with pytest.raises(pt.InputError, match="one covered coefficient"):
             result.curve(name)
+
+
+@pytest.mark.parametrize("right", ["a + b + f", "a + np.exp(b) + C(f)"])
+def test_predictions_need_only_the_models_own_columns(right):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(100, 3)), columns=["a", "b", "y"]).assign(f=["u", "v"] * 50)
+    region = pt.posi(f"y ~ {right}", data=table, n_resamples=100, rng=0).region(["a"])
+    expected = np.polyval(np.polyfit(table.a, table.y, 1), table.a[:3])
+    for new in table[["a"]][:3], table[:3].assign(b=np.nan):
+        np.testing.assert_allclose(region.predict(new).estimate, expected)

@@ -82,3 +82,10 @@ def test_rows_that_lack_a_kept_feature_are_left_out_aloud():
 def test_refusals(options):
     with pytest.raises(pt.InputError, match=next(iter(options))):
         pt.split_posi(f"y ~ {RIGHT}", data=DATA, **options)
+
+
+def test_weights_computed_from_a_column_do_not_remove_it():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.uniform(1, 2, (100, 3)), columns=["a", "b", "y"])
+    assert set(pt.split_posi("y ~ .", data=table, weights=1 / table.b, rng=0).kept) == {"a", "b"}
+    assert list(pt.split_posi("y ~ .", data=table, weights=table.b, rng=0).kept) == ["a"]

@@ -1,5 +1,6 @@
 """`split_posi`: screen on one part of the sample, then `posi` on the rest."""
 
+from collections.abc import Container, Hashable
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -9,7 +10,7 @@ import pandas as pd
 from ..arrays import Booleans, Floats, Integers
 from ..data import Design, Features, Sample, Term, build_screen
 from ..data.records import Encoder
-from ..data.rows import is_name
+from ..data.rows import Rows
 from ..data.tables import Table, as_table, refuse_duplicates
 from ..data.vectors import as_numbers, finite_numbers
 from ..errors import InputError, warn
@@ -94,11 +95,12 @@ def split_posi(
     length = as_table(X if data is None else data, "X").length
     first = _first_part(whole, fraction, seed)
 
+    name = _column_name(weights, data)
+
     def only(rows: Integers) -> Table:
         """Weights that leave the other rows out. They keep their name, so that a formula's `.` omits it."""
         values = np.zeros(length)
         values[whole.rows] = whole.weights / whole.repeats if whole.weighted else 1.0
-        name = weights if is_name(weights) else getattr(weights, "name", None)
         values = values * np.isin(np.arange(length), rows)
         return as_table(values, "weights") if name is None else Table(pd.DataFrame({name: values}))
 
@@ -149,6 +151,16 @@ def _check(keep: Any, fraction: Any, weights: Any, max_size: Any) -> None:
         raise InputError("weights must be one number a row here, not a function.")
 
 
+def _column_name(weights: Any, data: Any) -> Hashable | None:
+    """The column of `data` that the weights are, if any."""
+    if data is None or weights is None or callable(weights):
+        return None
+    table = as_table(data, "data")
+    rows = Rows(table, "data", table)
+    column = rows.column(weights, "weights")
+    return column.name if rows.is_in_data(column) else None
+
+
 def _first_part(sample: Sample, fraction: float, seed: int) -> Booleans:
     units = shuffled_units(sample, seed)
     first = units < round(fraction * (units.max() + 1))
@@ -176,7 +188,11 @@ def _with_features(design: Design, features: Features, kept: Integers) -> Design
     columns = np.vstack([design.columns, _read(features, kept)])
     for values, name in zip(columns, names, strict=True):
         finite_numbers(values, name)
-    encoder = None if design.encoder is None else _Encoder(design.encoder, terms[len(design.terms) :])
+    encoder = (
+        None
+        if design.encoder is None
+        else _Encoder(design.encoder, len(design.terms), terms[len(design.terms) :])
+    )
     return replace(design, columns=columns, names=tuple(names), terms=tuple(terms), encoder=encoder)
 
 
@@ -185,17 +201,22 @@ class _Encoder:
     """Codes new rows: the covariates, then the kept features, which are found by name."""
 
     covariates: Encoder
+    first: int  # the first feature's position among the terms
     features: list[Term]
 
-    def __call__(self, data: Any) -> tuple[Floats, pd.Index]:
-        if factors := [term.name for term in self.features if term.categorical]:
-            raise InputError(
-                f"The kept feature {factors[0]!r} is a factor, which a split cannot code in new data. "
-                "To predict, run posi on the inference_rows with the kept features."
-            )
-        columns, index = self.covariates(data)
-        names, values = [term.name for term in self.features], np.empty((len(self.features), len(index)))
-        table = as_table(data, "The new data")
-        for out, name, j in zip(values, names, table.locate(names, "The new data"), strict=True):
-            out[:] = as_numbers(table.column(j), name)
-        return np.vstack([columns, values]), index
+    def __call__(self, data: Any, terms: Container[int] | None = None) -> tuple[Floats, pd.Index]:
+        columns, index = self.covariates(data, terms)
+        table, parts = as_table(data, "The new data"), [columns]
+        for position, term in enumerate(self.features, self.first):
+            if terms is not None and position not in terms:
+                parts.append(np.zeros((len(term.columns), len(index))))
+            elif term.categorical:
+                raise InputError(
+                    f"The kept feature {term.name!r} is a factor, which a split cannot code in new data. "
+                    "To predict, run posi on the inference_rows with the kept features."
+                )
+            else:
+                parts.append(
+                    as_numbers(table.column(table.locate([term.name], "The new data")[0]), term.name)
+                )
+        return np.vstack(parts), index

@@ -1,6 +1,6 @@
 """A table's columns as the terms of a design: numbers as they are, and factors as dummies."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Container, Hashable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
@@ -19,7 +19,7 @@ from .vectors import Factor, as_numbers, codes_among, is_factor
 class Coding(Protocol):
     """What turns new data into the covariates' columns."""
 
-    def fill(self, table: Table, out: Floats) -> None: ...
+    def fill(self, table: Table, out: Floats, terms: Container[int] | None) -> None: ...
 
 
 class Coded(NamedTuple):
@@ -91,22 +91,25 @@ class TableCoding:
     named: bool
     factors: dict[int, Factor]
 
-    def fill(self, table: Table, out: Floats) -> None:
-        if not self.names:
+    def fill(self, table: Table, out: Floats, terms: Container[int] | None) -> None:
+        wanted = [j for j in range(len(self.names)) if terms is None or j in terms]
+        names, places = [self.names[j] for j in wanted], wanted
+        if not wanted:
             return
-        if table.named and (self.named or all(name in table for name in self.names)):
-            table = table.select(table.locate(self.names, "The new data"))
+        if table.named and (self.named or all(name in table for name in names)):
+            places = table.locate(names, "The new data").tolist()
         elif table.width != len(self.names):
             raise InputError(
                 f"The new data has {table.width:,} columns, but the model has {len(self.names):,} "
                 "covariates. Give one row a case and one column a covariate, without an intercept."
             )
-        first = 0
-        for j, name in enumerate(self.names):
+        firsts = np.cumsum(
+            [0] + [self.factors[j].width if j in self.factors else 1 for j in range(len(self.names))]
+        )
+        for j, name, place in zip(wanted, names, places, strict=True):
             if factor := self.factors.get(j):
                 factor.fill(
-                    out[first : first + factor.width], codes_among(factor.levels, table.column(j), name)
+                    out[firsts[j] : firsts[j + 1]], codes_among(factor.levels, table.column(place), name)
                 )
             else:
-                out[first] = as_numbers(table.column(j), name)
-            first += factor.width if factor else 1
+                out[firsts[j]] = as_numbers(table.column(place), name)

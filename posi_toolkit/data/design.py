@@ -1,6 +1,6 @@
 """Put the intercept, the covariates and the strata dummies together as a `Design`."""
 
-from collections.abc import Hashable
+from collections.abc import Container, Hashable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -28,13 +28,13 @@ class DesignEncoder:
     strata: Factor | None
     strata_names: list[Hashable] | None
 
-    def __call__(self, data: Any) -> tuple[Floats, pd.Index]:
+    def __call__(self, data: Any, terms: Container[int] | None = None) -> tuple[Floats, pd.Index]:
         table = as_table(data, "The new data")
         out = np.ones((len(self.names), table.length))
         last = len(out) - (self.strata.width if self.strata else 0)
         if self.strata:
             self.strata.fill(out[last:], codes_among(self.strata.levels, self._strata_of(table), "strata"))
-        self.coding.fill(table, out[self.intercept : last])
+        self.coding.fill(table, out[self.intercept : last], terms)
         for j in np.flatnonzero(np.isinf(out).any(axis=1)):
             finite_numbers(out[j][~np.isnan(out[j])], self.names[j])
         return out, pd.RangeIndex(table.length) if table.index is None else table.index
@@ -45,12 +45,7 @@ class DesignEncoder:
                 "Each stratum has its own intercept, and the strata of new rows are unknown. "
                 "To predict, fit with strata= naming columns of data."
             )
-        columns = [table.column(j) for j in table.locate(self.strata_names, "The new data")]
-        if len(columns) == 1:
-            return columns[0]
-        labels = np.fromiter(zip(*columns, strict=True), dtype=object, count=table.length)
-        labels[np.any([pd.isna(column) for column in columns], axis=0)] = None
-        return labels
+        return table.column(table.locate(self.strata_names, "The new data")[0])
 
 
 def assemble(sample: Sample, builder: SampleBuilder, coded: Coded, intercept: bool) -> Design:

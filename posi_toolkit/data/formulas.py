@@ -6,7 +6,7 @@ Each factor is evaluated on its own, and formulaic then codes the contrasts and 
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Mapping
+from collections.abc import Container, Hashable, Mapping
 from typing import Any
 
 import numpy as np
@@ -97,11 +97,16 @@ class FormulaCoding:
         spanning = {text for text, value in values.items() if value.__formulaic_metadata__.spans_intercept}
         return blocks, labels, spanning
 
-    def fill(self, table: Table, out: Floats) -> None:
+    def fill(self, table: Table, out: Floats, terms: Container[int] | None) -> None:
         """Write the columns of new rows, with NaN where a value is missing."""
         self._refuse_terms_across_rows()
-        found = table.locate(list(self.sources.values()), "The new data")
-        columns = {name: table.column(j) for name, j in zip(self.sources, found, strict=True)}
+        wanted = [product for j, product in enumerate(self.products) if terms is None or j in terms]
+        read = {name for factor in itertools.chain(*wanted) for name in factor.reads}
+        # A column that no wanted term reads takes a fitted row's value, so the data need not have it.
+        columns = {name: values[np.zeros(table.length, int)] for name, values in self.known[0][0].items()}
+        needed = [name for name in self.sources if name in read]
+        found = table.locate([self.sources[name] for name in needed], "The new data")
+        columns |= {name: table.column(j) for name, j in zip(needed, found, strict=True)}
         complete = np.ones(table.length, bool)
         for values in columns.values():
             complete &= ~pd.isna(values)

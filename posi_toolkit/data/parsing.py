@@ -160,7 +160,10 @@ def _sides(text: str, available: tuple[str, ...]) -> tuple[Factor | None, tuple[
         raise InputError(f"Cannot read the formula {text!r}: {str(error).splitlines()[0]}") from error
     left, right = (parsed.lhs, parsed.rhs) if hasattr(parsed, "lhs") else ((), parsed.root)
     if isinstance(right, tuple):
-        raise InputError(f"The formula {text!r} has parts split by '|'. Use strata= or cluster= for groups.")
+        raise InputError(
+            f"The formula {text!r} has parts split by '|'. Give one fixed effect as strata= and any "
+            "others as terms such as C(year); give clusters as cluster=."
+        )
     return next((term.factors[0] for term in left), None), tuple(tuple(term.factors) for term in right)
 
 

@@ -1,7 +1,7 @@
 """The validated, frozen records that everything downstream reads."""
 
 import pickle
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Container, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, Self
 
@@ -127,9 +127,12 @@ class Term:
 
 
 class Encoder(Protocol):
-    """Builds a design's columns, shaped (columns, rows), from new data. Missing values give NaN."""
+    """Builds a design's columns, shaped (columns, rows), from new data. Missing values give NaN.
 
-    def __call__(self, data: Any) -> tuple[Floats, pd.Index]: ...
+    With `terms`, only the columns of the terms at those positions are meaningful, or need their data.
+    """
+
+    def __call__(self, data: Any, terms: Container[int] | None = None) -> tuple[Floats, pd.Index]: ...
 
 
 @dataclass(frozen=True, eq=False)

@@ -110,9 +110,8 @@ class Rows:
             names = self.names_in(value) if is_name(value) or self._has(value) else None
             table = self.named(names, label) if names else as_table(value, label)
             if table.width != 1:
-                raise InputError(
-                    f"{label} must be one column, but it has {table.width:,}. Combine or choose among them."
-                )
+                remedy = "For survival times, pass pt.Surv(time, event)." if label == "y" else "Choose one."
+                raise InputError(f"{label} must be one column, but it has {table.width:,}. {remedy}")
             name, index = table.names[0] if table.named else None, table.index
             values = table.column(0)
         order = self.align(index, len(values), label)

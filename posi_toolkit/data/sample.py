@@ -74,6 +74,13 @@ class SampleBuilder:
                 rows.absent |= _checked_counts(self.columns[role], role) == 0
         self.strata_names = None if strata is None else rows.names_in(strata)
         self.strata = [rows.column(value, "strata") for value in self.strata_names or _split(strata)]
+        if len(self.strata) > 1 and not isinstance(family, Cox):
+            raise InputError(
+                "Several columns of strata could mean an intercept for each of their combinations, or "
+                "effects that add. For combinations, join them into one column. For additive fixed effects, "
+                "keep one in strata= and make the others terms: 'y ~ x + C(year)', with always='C(year)' "
+                "in posi."
+            )
 
     @property
     def used_names(self) -> list[Hashable]:

@@ -1,5 +1,6 @@
 """Any table or matrix behind one interface, read a block of columns at a time."""
 
+import difflib
 from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
@@ -74,7 +75,13 @@ class Table:
         wanted = pd.Index(names, dtype=object, tupleize_cols=False)
         found, absent = self.names.astype(object).get_indexer_non_unique(wanted)
         if len(absent):
-            raise InputError(f"{label} has no column {listed(wanted[absent])}. It has {listed(self.names)}.")
+            known = {str(name): name for name in self.names[:5000]}
+            nearest = [
+                known[text] for text in difflib.get_close_matches(str(wanted[absent[0]]), known, 6, 0.0)
+            ]
+            raise InputError(
+                f"{label} has no column {listed(wanted[absent])}. The nearest are {listed(nearest)}."
+            )
         if len(found) > len(wanted):
             refuse_duplicates(self.names[np.unique(found)])
         return found

@@ -44,8 +44,8 @@ class _CorrelationJob:
         sample, columns = self.marginals.design.sample, self.marginals.read(features).columns
         present = ~np.isnan(columns)
         x = self.residualise(columns, float)
-        y, units = sample.y - sample.offset, present.sum(axis=1)
-        y = self.residualise(y[None] if present.all() else np.where(present, y, np.nan), float)
+        response, units = sample.y - sample.offset, present.sum(axis=1)
+        y = self.residualise(response[None] if present.all() else np.where(present, response, np.nan), float)
         rho = np.clip((x * y).sum(axis=1, keepdims=True), -1 + 1e-15, 1 - 1e-15)
         influence = (x * y - rho * (x * x + y * y) / 2) / (1 - rho**2)
         # The guards are a slope's: the jackknife, the variance for normal data, and the feature's spread.

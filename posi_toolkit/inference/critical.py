@@ -65,7 +65,7 @@ class Maxima:
         """Pool maxima shaped (groups, draws). If `balanced`, each group takes a like share of the error."""
         by_group = np.atleast_2d(by_group).astype(float)
         centre, spread = np.zeros(len(by_group)), np.ones(len(by_group))
-        used = by_group.any(axis=1)
+        used = np.count_nonzero(by_group, axis=1) > 0
         if balanced and used.any():
             centre[used], spread[used] = by_group[used].mean(axis=1), by_group[used].std(axis=1)
             by_group = ((by_group - centre[:, None]) / spread[:, None])[used]

@@ -46,11 +46,11 @@ def mend_near_alias(
     for j in range(k):
         if solver.factor[j, j] != 0:
             continue
-        free = flaws.count[0]
+        free = flaws.filled[0]
         null_vector(solver.factor, k, j, flaws.directions[free])
         add_flaw(flaws, k, COLLINEAR)
         copy(solver.step, flaws.directions[free], k)
-        flaws.count[0], rounding = free, 0.0
+        flaws.filled[0], rounding = free, 0.0
         for m in range(k):
             rounding += abs(solver.step[m]) * (
                 1e-10 + 1e-15 * abs(columns.centre[m]) / (columns.scale[m] or math.inf)
@@ -69,7 +69,7 @@ def mend_near_alias(
 def _flag_each(flaws: Flaws, solver: Solver, k: int) -> None:
     """A flaw for each coefficient in `solver.step` that has none yet."""
     for j in range(k):
-        axis = flaws.directions[flaws.count[0]]
+        axis = flaws.directions[flaws.filled[0]]
         fill(axis, 0.0)
         axis[j] = 1.0
         if solver.step[j] != 0 and first_flaw(flaws, axis, k, 0.0) == OK:

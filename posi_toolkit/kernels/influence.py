@@ -56,7 +56,7 @@ def measure_rows(rows: Rows, x: Floats, solver: Solver, units: Units, flaws: Fla
         if forms[i] == 0 and units.absorbed_leverage[i] < 1 - 2 * _FULL_LEVERAGE:
             for j in range(k):
                 units.contrast[j] = x[j, i]
-            solve(solver.factor, k, units.contrast, flaws.directions[flaws.count[0]])
+            solve(solver.factor, k, units.contrast, flaws.directions[flaws.filled[0]])
             add_flaw(flaws, k, state.LEVERAGE_ONE)
 
 

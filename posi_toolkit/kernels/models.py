@@ -106,7 +106,7 @@ def fit_models(
         known = min(known, unchanged)
         if stale_weights or gaps:
             count, known = _take_in_weights(problem, rows, sets, units, gaps), _NO_START
-        stale_weights, flaws.count[0] = gaps or len(observations) > 1, 0
+        stale_weights, flaws.filled[0] = gaps or len(observations) > 1, 0
 
         if count_beyond(columns.scale[:k], 1e300):
             status = state.INFINITE

@@ -89,7 +89,7 @@ class Flaws(NamedTuple):
 
     directions: Floats
     causes: Integers
-    count: Integers
+    filled: Integers  # how many there are, in its one entry
 
 
 class Units(NamedTuple):

@@ -1,5 +1,6 @@
 """New rows to predict for."""
 
+from collections.abc import Container
 from typing import Any
 
 import pandas as pd
@@ -18,14 +19,16 @@ def check_scale(scale: Any) -> None:
         raise InputError(f"scale must be 'response' or 'link', not {scale!r}.")
 
 
-def new_rows(design: Design, data: Any, offset: Any) -> tuple[Floats, Floats | float, pd.Index]:
-    """The design's columns for `data`, with the rows' offsets and labels."""
+def new_rows(
+    design: Design, data: Any, offset: Any, terms: Container[int] | None = None
+) -> tuple[Floats, Floats | float, pd.Index]:
+    """The design's columns for `data` (those of `terms`, if given), with the rows' offsets and labels."""
     assert design.encoder is not None
     if offset is None and design.sample.offset.any():
         raise InputError(
             "The model has an offset, so new rows need one too. Pass offset=, or offset=0 for rates."
         )
-    columns, index = design.encoder(data)
+    columns, index = design.encoder(data, terms)
     if offset is None or isinstance(offset, int | float):
         return columns, float(offset or 0.0), index
     table = as_table(data, "data")

@@ -135,7 +135,7 @@ class Region(Displayed):
         """
         design = self._submodels.design
         check_scale(scale)
-        columns, shift, index = new_rows(design, data, offset)
+        columns, shift, index = new_rows(design, data, offset, self._model)
         if scale == "response" and not design.sample.family.convex:
             raise InputError("This family's mean need not be monotone. Pass scale='link'.")
         whole = self._whole
