@@ -208,3 +208,13 @@ from posi_toolkit.kernels.models import fit_models
 print(pt.Poisson().value([0.0], 1.0), fit_models.stats.cache_path)
 """
     assert python(code).communicate()[0].strip() == "[1.] None"
+
+
+def test_the_first_call_ever_says_that_it_is_compiling(monkeypatch, tmp_path):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    with python(
+        "import posi_toolkit as pt; pt.fit([1, 2, 4], [1, 3, 2])", stderr=subprocess.STDOUT
+    ) as process:
+        first_line = process.stdout.readline()
+        process.kill()
+    assert "compiling" in first_line
