@@ -268,3 +268,14 @@ def test_the_summary_says_why_it_did_not_permute():
     X, y = oracle.simulate("binomial")
     hits = pt.screen(X, y, family="binomial", adjust=pd.DataFrame({"rare": (y > 0) & (X.index < 9)}), rng=0)
     assert "separation by 'rare'" in " ".join(repr(hits).split())
+
+
+@pytest.mark.filterwarnings("ignore::posi_toolkit.PosiWarning")
+@pytest.mark.parametrize("test", ["permutation", "multiplier"])
+def test_without_intervals_the_tests_are_the_same(test):
+    X, y = oracle.simulate("gaussian")
+    X = X.assign(f=np.tile(list("pqr"), 40), flat=1.0)
+    full, bare = (pt.screen(X, y, test=test, intervals=own, rng=0) for own in (True, False))
+    pd.testing.assert_frame_equal(bare.to_frame(), full.to_frame().assign(lower=np.nan, upper=np.nan))
+    with pytest.raises(pt.InputError, match="intervals=True"):
+        bare.max_effect()

@@ -61,7 +61,7 @@ def screen(
     alternative : {"two-sided", "greater", "less"}
         The sign of coefficient that the tests look for. The intervals are always two-sided.
     intervals : bool
-        Whether to report the simultaneous intervals.
+        Whether to compute the simultaneous intervals. Without them, a permutation test is a third quicker.
     level, n_resamples, rng, n_jobs, executor, progress
         As in `posi`. With ``n_resamples=0`` the models are only fitted.
 
@@ -111,10 +111,18 @@ def screen(
         marginals = Marginals.of(design, features)
         multipliers = Multipliers(seed, design.sample.n_units, n_draws)
         permutation, obstacle = choose_permutation(test, design, marginals.fitter, seed, n_draws)
-        screening = Screening(marginals, multipliers, permutation, obstacle, variance, SIDES[alternative])
+        screening = Screening(
+            marginals,
+            multipliers,
+            permutation,
+            obstacle,
+            variance,
+            SIDES[alternative],
+            bool(intervals and n_draws),
+        )
         screened = screening.run(runner)
     screening = replace(screening, multipliers=copy(multipliers))  # a copy holds the seed, and not the matrix
-    result = ScreenResult(screening, screened, runner.local(), bool(intervals and n_draws), level, variance)
+    result = ScreenResult(screening, screened, runner.local(), level, variance)
     if result.flagged:
         warn(f"{describe_flags(result.flagged, result.n_models, 'features')} The others are valid.")
     return result

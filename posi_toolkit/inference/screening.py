@@ -1,8 +1,9 @@
 """A screen's tests: each feature's statistic, and its draws under the null."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import ndtr, stdtr
@@ -25,6 +26,8 @@ SIDES = {"two-sided": 0, "greater": 1, "less": -1}
 _TIE = 1e-5  # a draw this close to the observed value may equal it but for single precision
 _MERGE_EVERY = 64
 _MAX_KEPT_DRAWS = 2**27
+
+_Rows = Callable[[Any], Floats]  # gives the multiplier draws of some of a batch's columns
 
 
 class Tests(NamedTuple):
@@ -79,6 +82,7 @@ class Screening:
     obstacle: str  # why the default could not permute, if so
     variance: str
     side: int
+    intervals: bool
 
     def run(self, runner: Runner) -> Screened:
         """Fit and test every feature."""
@@ -149,11 +153,16 @@ class Screening:
         firsts, factors = batch.starts[:-1], np.flatnonzero(np.diff(batch.starts) > 1).tolist()
 
         maxima = np.zeros((1, n_draws), np.float32)
-        multiplied = self.multipliers.apply(directions) if n_draws else np.zeros((len(table), 0), np.float32)
-        fold_rows(multiplied, np.where(wald.status == state.OK, 0, -1), maxima)
-        draws = [multiplied] * bool(n_draws)
+        if self.permutation is None or self.intervals:
+            every_draw = (
+                self.multipliers.apply(directions) if n_draws else np.zeros((len(table), 0), np.float32)
+            )
+            fold_rows(every_draw, np.where(wald.status == state.OK, 0, -1), maxima)
+            multiplied: _Rows = every_draw.__getitem__
+        else:  # only the features that have no score need the multipliers
+            multiplied = partial(_multiply_rows, self.multipliers, directions)
         if self.permutation is None:
-            statistic, scores = wald.statistic, wald.normal_score[None]
+            statistic, scores, draws = wald.statistic, wald.normal_score[None], [every_draw] * bool(n_draws)
             tail = ndtr(-self._oriented(scores[0]))
         else:
             statistic, scores, tail, draws = self._score_tests(self.permutation, batch, wald, multiplied)
@@ -170,7 +179,7 @@ class Screening:
         return _Drawn(wald, tests, maxima[0], draws, firsts[~np.isnan(tests.strength)], evidence)
 
     def _score_tests(
-        self, permutation: Permutation, batch: Batch, wald: Estimates, multiplied: Floats
+        self, permutation: Permutation, batch: Batch, wald: Estimates, multiplied: _Rows
     ) -> tuple[Floats, Floats, Floats, list[Floats]]:
         """Each column's statistic, scores, raw tail and draws. One with no score keeps its Wald test."""
         units = permutation.residualise(batch.columns)
@@ -182,17 +191,16 @@ class Screening:
         others = np.flatnonzero(~sound | np.isnan(score))
         statistic[others] = scores[:, others] = wald.take(others).normal_score
         tail[others] = ndtr(-self._oriented(statistic[others]))
-        for kind in draws:
-            kind[others] = multiplied[others]
+        draws[0][others] = draws[1][others] = multiplied(others)
         return statistic, scores, tail, draws
 
-    def _joint_test(self, batch: Batch, factor: int, wald: Estimates, multiplied: Floats) -> JointTest:
+    def _joint_test(self, batch: Batch, factor: int, wald: Estimates, multiplied: _Rows) -> JointTest:
         own = slice(*batch.starts[factor : factor + 2])
         if self.permutation is not None and (wald.status[own] == state.SEPARATED).any():
             return score_test(self.permutation, batch.columns[own])
         model = batch.models.members[slice(*batch.models.bounds[factor : factor + 2])].tolist()
         data = self.marginals.fitter, model, batch.columns, batch.names
-        return wald_test(*data, self.variance, self.multipliers, multiplied[own])
+        return wald_test(*data, self.variance, self.multipliers, multiplied(own))
 
     def _count_rows(self, batch: Batch, table: Floats) -> Integers:
         sample, firsts = self.marginals.design.sample, batch.starts[:-1]
@@ -207,3 +215,7 @@ class Screening:
         return (
             sample.n - np.count_nonzero(missing, axis=1) if missing.any() else np.full(len(firsts), sample.n)
         )
+
+
+def _multiply_rows(multipliers: Multipliers, directions: Floats, rows: Any) -> Floats:
+    return multipliers.apply(directions[rows])

@@ -53,7 +53,6 @@ class ScreenResult(Displayed, HasCondition):
     _screening: Screening
     _screened: Screened
     _runner: Runner
-    _intervals: bool
     level: float
     variance: str
 
@@ -79,12 +78,12 @@ class ScreenResult(Displayed, HasCondition):
     @property
     def critical_value(self) -> float:
         """K for the intervals, on the normal scale. NaN if there are none."""
-        return float(self._maxima.critical(self.level)) if self._intervals else np.nan
+        return float(self._maxima.critical(self.level)) if self._screening.intervals else np.nan
 
     @property
     def critical_value_error(self) -> float:
         """The Monte Carlo standard error of `critical_value`."""
-        return self._maxima.error(self.level) if self._intervals else np.nan
+        return self._maxima.error(self.level) if self._screening.intervals else np.nan
 
     @property
     def global_p_value(self) -> float:
@@ -143,7 +142,6 @@ class ScreenResult(Displayed, HasCondition):
 
         It compares coefficients in the features' own units, so standardise them first if those differ.
         """
-        self._need_draws()
         found = self._screened.estimates
         return self._largest(
             found, (found.estimate, *found.interval(self._maxima.critical(self._level(level)))), absolute
@@ -177,7 +175,6 @@ class ScreenResult(Displayed, HasCondition):
             return plots.condition(self.condition.to_frame(), ax)
         level = self._level(level)
         if kind == "maxima":
-            self._need_draws()
             return plots.maxima(self._maxima, level, 0, ax)
         selected = self._resampled_rejections(1 - level, 1, None) if self.n_resamples else None
         return plots.features(self.to_frame(level), selected, 1 - level, ax)
@@ -197,7 +194,7 @@ class ScreenResult(Displayed, HasCondition):
             facts["Selected"] = (
                 f"{len(self.selected(1 - level)):,} at a family-wise error of {100 * (1 - level):.3g}%"
             )
-        if self._intervals:
+        if self._screening.intervals:
             facts["Intervals"] = f"{100 * level:g}% at once for every feature, {self.variance} variance"
             facts["Critical value"] = (
                 f"{self._maxima.critical(level):.3f} (Monte Carlo error {self._maxima.error(level):.3f})"
@@ -225,6 +222,9 @@ class ScreenResult(Displayed, HasCondition):
 
     @cached_property
     def _maxima(self) -> Maxima:
+        self._need_draws()
+        if not self._screening.intervals:
+            raise InputError("This needs the intervals. Run the screen again with intervals=True.")
         return Maxima.of(self._screened.maxima)
 
     @cached_property
@@ -256,7 +256,9 @@ class ScreenResult(Displayed, HasCondition):
 
     def _bounds(self, found: Estimates, level: float | None) -> dict[str, Any]:
         lower, upper = (
-            found.interval(self._maxima.critical(self._level(level))) if self._intervals else (np.nan, np.nan)
+            found.interval(self._maxima.critical(self._level(level)))
+            if self._screening.intervals
+            else (np.nan, np.nan)
         )
         return {"estimate": found.estimate, "std_error": found.std_error, "lower": lower, "upper": upper}
 
