@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import hadamard
+from scipy.special import stdtr
 
 from ..arrays import Floats
 from ..data import Design, Sample
@@ -88,15 +89,16 @@ class Scores(NamedTuple):
     damping
         The factor, at most 1, that holds its variance under sign flips to 4. Without it, a large effect
         in two or three rows would set the threshold for every feature.
-    ordinary, guarded, df
-        The least-squares t, and the one with the guarded variance and its degrees of freedom.
+    statistic
+        The ordinary least-squares t.
+    tail
+        The raw one-sided p-value, guarded against unequal variances.
     """
 
     score: Floats
     damping: Floats
-    ordinary: Floats
-    guarded: Floats
-    df: Floats
+    statistic: Floats
+    tail: Floats
 
 
 class Permutation:
@@ -123,19 +125,21 @@ class Permutation:
         self._inflated = stacked[0] / np.sqrt(shrinkage)
         self.flips = SignFlips(self._inflated, generator, n_draws)
 
-    def observed(self, units: Floats) -> Scores:
+    def observed(self, units: Floats, side: int) -> Scores:
         """The statistics of residualised features. They are NaN for a row of zeros."""
-        sums = np.empty((4, len(units)))
+        sums = np.empty((6, len(units)))
         correlate(units, self.observed_residuals / self._scale, self._inflated, self._room, sums)
-        slope, jackknifed, flipped, fourth = np.where(sums[3] > 0, sums, np.nan)
+        slope, jackknifed, flipped, fourth, reverse, reverse_squares = np.where(sums[3] > 0, sums, np.nan)
         pooled, effective = np.maximum(1 - slope**2, 1e-7) / self._df, 1 / fourth
-        return Scores(
-            slope * self._scale,
-            np.fmax(flipped / _MAX_FLIP_VARIANCE, 1.0) ** -0.5,
-            slope / np.sqrt(pooled),
-            slope / np.sqrt(guard(jackknifed, pooled, effective)),
-            limit_df(self._sample, self._df, effective, 0),
-        )
+        size = side * slope if side else np.abs(slope)
+        df = limit_df(self._sample, self._df, effective, 0)
+        tail = stdtr(df, -size / np.sqrt(guard(jackknifed, pooled, effective)))
+        if self._sample.binary:  # as in Welch's test: a few cases may vary more than the many controls
+            reverse = np.maximum(reverse, 1e-15)
+            df = np.clip(2 * reverse**2 / np.maximum(reverse_squares, 1e-30), 1, self._df)
+            tail = np.maximum(tail, stdtr(df, -size * self._scale / np.sqrt(reverse)))
+        damping = np.fmax(flipped / _MAX_FLIP_VARIANCE, 1.0) ** -0.5
+        return Scores(slope * self._scale, damping, slope / np.sqrt(pooled), tail)
 
     def draws(self, units: Floats, damping: Floats) -> list[Floats]:
         """The permuted scores, and the damped flipped ones, each shaped (features, draws)."""

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import ndtr, stdtr
+from scipy.special import ndtr
 
 from ..arrays import Booleans, Floats, Integers
 from ..errors import InputError
@@ -183,9 +183,8 @@ class Screening:
     ) -> tuple[Floats, Floats, Floats, list[Floats]]:
         """Each column's statistic, scores, raw tail and draws. One with no score keeps its Wald test."""
         units = permutation.residualise(batch.columns)
-        score, damping, statistic, guarded, df = permutation.observed(units)
+        score, damping, statistic, tail = permutation.observed(units, self.side)
         scores, draws = np.array([score, score * damping]), permutation.draws(units, damping)
-        tail = stdtr(df, -self._oriented(guarded))
         # A feature that separates the outcomes has no estimate, but its score test is sound.
         sound = np.isin(wald.status, [state.OK, state.SEPARATED, state.PERFECT_FIT, state.NOT_CONVERGED])
         others = np.flatnonzero(~sound | np.isnan(score))

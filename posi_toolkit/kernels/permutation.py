@@ -62,12 +62,13 @@ def correlate(units: Floats, residuals: Floats, inflated: Floats, room: Floats, 
     """Regress `residuals` on each of `units`, all of length 1.
 
     The rows of `out` get the slope, its HC3 variance, the variance of a sum of `inflated` with
-    random signs, and sum unit^4.
+    random signs, and sum unit^4. Then come the sandwich of the reverse regression, and the sum
+    of its squared terms.
     """
     single = units.dtype.type
     for feature in range(len(units)):
         unit = units[feature]
-        slope = jackknifed = flipped = fourth = single(0)
+        slope = jackknifed = flipped = fourth = reverse = reverse_squares = single(0)
         for i in range(len(unit)):
             slope += unit[i] * residuals[i]
         for i in range(len(unit)):
@@ -76,5 +77,9 @@ def correlate(units: Floats, residuals: Floats, inflated: Floats, room: Floats, 
             jackknifed += share * deleted * deleted
             flipped += share * inflated[i] * inflated[i]
             fourth += share * share
+            term = (inflated[i] * (unit[i] - slope * residuals[i])) ** 2
+            reverse += term
+            reverse_squares += term * term
         out[0, feature], out[1, feature] = slope, jackknifed
         out[2, feature], out[3, feature] = flipped, fourth
+        out[4, feature], out[5, feature] = reverse, reverse_squares
