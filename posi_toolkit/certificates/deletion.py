@@ -100,12 +100,10 @@ class Deleter:
                     field[numbers[part.start : part.stop]] = values
         return found
 
-    def remainder(
-        self, length: Floats, noise: Floats, share: Floats, cancellation: Floats | float = 1.0
-    ) -> tuple[Floats, Floats]:
+    def remainder(self, length: Floats, noise: Floats, share: Floats) -> tuple[Floats, Floats]:
         """The Newton step's error and its condition, where the Hessian keeps `share` of itself or more."""
         full = self.full
-        slack, root = full.slack * cancellation / share, np.sqrt(share)
+        slack, root = full.slack / share, np.sqrt(share)
         longest = length + noise / root
         if full.family.curvature is None:
             # One radius serves all sets, so that the rows' local rates are found once. None needs more.
@@ -150,12 +148,10 @@ class Deleter:
         """A Newton step from the fit, bounded through the full sample's curvature: no pass over the rows."""
         full, k = self.full, len(self.fit)
         whitener, noise = full.whitener[0], 2 * full.noise
-        cancellation: Floats | float = 1.0
         if full.stack.cox:
             at = full.stack.without(sets.masks(numbers)).derivatives(np.tile(self.fit, (len(numbers), 1)))
             gradient, hessian = at.gradient @ whitener.T, whitener @ at.hessian @ whitener.T
             noise = noise + full.gradient_noise(at, full.predictor_sizes(full.point))
-            cancellation = np.maximum(at.cancellation / full.at.cancellation, 1.0)
         else:
             gradient = np.tile(whitener @ full.at.gradient[0], (len(numbers), 1))
             hessian = np.tile(np.eye(k), (len(numbers), 1, 1))
@@ -168,7 +164,7 @@ class Deleter:
         axes = axes / np.sqrt(sizes)[:, None]
         whitened = apply(axes.mT, gradient)
         share = np.minimum(sizes[:, 0], 1.0)
-        error, condition = self.remainder(length_of(whitened), noise, share, cancellation)
+        error, condition = self.remainder(length_of(whitened), noise, share)
         found = Enclosure(self.fit - apply(axes, whitened) @ whitener, whitener.T @ axes, error, condition)
         return _approximate(found.centre, self.chart.margins(found), error / np.sqrt(share))
 

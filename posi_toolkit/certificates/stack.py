@@ -123,11 +123,9 @@ class Stack:
         observations = np.empty((count, 3, n))
         observations[:, 0], observations[:, 1] = self.y, self.weights
         observations[:, 2] = self.offset - self.offset.mean(axis=1, keepdims=True)
-        gradient, hessian, curve, totals = (np.empty((count, *shape)) for shape in ([k], [k, k], [n], [2]))
+        gradient, hessian, curve, values = (np.empty((count, *shape)) for shape in ([k], [k, k], [n], []))
         given = map(read_only, (self.columns, observations, coef))
         problem = fitter.problem()._replace(has_offset=True)
-        evaluate_cox(problem, rows, sets, solver, *given, gradient, hessian, curve, totals)
-        # With delayed entry, a risk set's total is a difference of two running sums.
-        cancellation = self.cancellation * (1.0 if self.sample.start is None else 1 + totals[:, 1])
+        evaluate_cox(problem, rows, sets, solver, *given, gradient, hessian, curve, values)
         eta, slope = self.predictors(coef) + observations[:, 2], curve - self.weights * self.y
-        return Derivatives(gradient, hessian, eta, slope, curve, cancellation, totals[:, 0])
+        return Derivatives(gradient, hessian, eta, slope, curve, self.cancellation, values)

@@ -22,12 +22,12 @@ def evaluate_cox(
     gradient: Floats,
     hessian: Floats,
     expected: Floats,
-    totals: Floats,
+    values: Floats,
 ) -> None:
     """Evaluate problem m at coef[m]. `columns` holds one matrix for all problems, or one for each.
 
     `observations` holds each one's events, weights and offset. `expected` gets the rows' expected
-    events. `totals` gets the value, and the total risk over that of the smallest risk set.
+    events.
     """
     k, n = columns.shape[1:]
     for m in range(len(coef)):
@@ -44,10 +44,5 @@ def evaluate_cox(
             for i in range(k):
                 hessian[m, j, i] = solver.hessian[max(i, j), min(i, j)]
         copy(expected[m], rows.curve, n)
-        risk, smallest = 0.0, 0.0
-        for i in range(n):
-            risk += sets.risk[i]
-        for event in range(len(sets.mass)):
-            smallest = max(smallest, abs(sets.inverse_total[event]))
         cox_value(rows, sets)
-        totals[m, 0], totals[m, 1] = rows.totals[0], risk * smallest
+        values[m] = rows.totals[0]
