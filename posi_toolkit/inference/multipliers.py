@@ -67,7 +67,7 @@ class Multipliers:
         """How many influences to multiply at once: enough for BLAS's full speed, in bounded memory."""
         # Multipliers that are not held are made again for each block, which only large blocks repay.
         cells = 2**25 if self._held else 2**27
-        return int(np.clip(min(cells // n_rows, 2**25 // max(self.n_draws, 1)), 8, 1536))
+        return int(np.clip(min(cells // n_rows, 2**25 // max(self.n_draws, 1)), 8, 2048))
 
     @property
     def _held(self) -> bool:
