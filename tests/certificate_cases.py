@@ -116,7 +116,8 @@ class Case:
             )
             return Z.T @ slope, (Z.T * curve) @ Z
         masses, shares = terms or self.risk_terms()
-        chances = shares * np.exp(eta - eta.mean())
+        at_risk = np.where(shares > 0, eta, -np.inf)  # a deleted row's predictor may be anything
+        chances = shares * np.exp(at_risk - at_risk.max(axis=1, keepdims=True))
         chances /= chances.sum(axis=1, keepdims=True)
         means, expected = chances @ Z, masses @ chances
         return Z.T @ (expected - self.weights * self.y), (Z.T * expected) @ Z - (means.T * masses) @ means
