@@ -1,5 +1,6 @@
 """Models chosen by scikit-learn and statsmodels, and the selector."""
 
+import contextlib
 import subprocess
 import sys
 
@@ -39,7 +40,8 @@ def shown(choice, right=RIGHT, data=DATA):
 @pytest.mark.parametrize("named", [False, True])
 def test_a_lasso_on_dummies_gives_whole_terms(drop_first, named):
     X = pd.get_dummies(DATA[TERMS], drop_first=drop_first, dtype=float)
-    assert shown(Lasso(0.3).fit(X if named else X.to_numpy(), DATA.y)) == D_AND_SITE
+    with contextlib.nullcontext() if named else pytest.warns(pt.PosiWarning, match="no names"):
+        assert shown(Lasso(0.3).fit(X if named else X.to_numpy(), DATA.y)) == D_AND_SITE
 
 
 def test_pipelines_searches_and_selectors():
@@ -53,7 +55,8 @@ def test_pipelines_searches_and_selectors():
     assert shown(SelectFromModel(Lasso(1.0).fit(NUMBERS, DATA.y), prefit=True)) == ["d"]
     assert shown(pt.fit("y ~ site + d", data=DATA)) == D_AND_SITE
     chain = make_pipeline(StandardScaler(), SelectKBest(f_regression, k=1), "passthrough", LinearRegression())
-    assert shown(chain.fit(NUMBERS.to_numpy(), DATA.y), "a + b + c + d + e") == ["d"]
+    with pytest.warns(pt.PosiWarning, match="no names"):
+        assert shown(chain.fit(NUMBERS.to_numpy(), DATA.y), "a + b + c + d + e") == ["d"]
     assert shown(LogisticRegression().fit(DATA[["e", "a"]], DATA.ill)) == ["a", "e"]
 
 

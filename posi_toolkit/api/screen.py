@@ -56,8 +56,8 @@ def screen(
         Covariates in every model.
     test : {"auto", "permutation", "multiplier"}
         "multiplier" is the Wald test that agrees with the intervals. "permutation" is a score test,
-        with more power in small samples, that permutes within strata. "auto" picks it for up to 10,000
-        independent rows without weights, trials, an offset or (start, stop] times.
+        with more power in small samples, that permutes within strata and flips signs. "auto" picks it
+        for up to 10,000 independent rows without weights, trials, an offset or (start, stop] times.
     alternative : {"two-sided", "greater", "less"}
         The sign of coefficient that the tests look for. The intervals are always two-sided.
     intervals : bool

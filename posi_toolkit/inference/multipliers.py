@@ -67,7 +67,9 @@ class Multipliers:
         """How many influences to multiply at once: enough for BLAS's full speed, in bounded memory."""
         # Multipliers that are not held are made again for each block, which only large blocks repay.
         cells = 2**25 if self._held else 2**27
-        return int(np.clip(min(cells // n_rows, 2**25 // max(self.n_draws, 1)), 8, 2048))
+        # A block's draws should stay in the cache, but BLAS needs about a thousand rows for its full speed.
+        preferred = np.clip(1.5 * 2**20 / max(self.n_draws, 1), 1024, 1536)
+        return int(max(min(preferred, cells // n_rows, 2**25 // max(self.n_draws, 1)), 8))
 
     @property
     def _held(self) -> bool:
