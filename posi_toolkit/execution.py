@@ -6,55 +6,24 @@ of workers, and their results come back in order. So the numbers do not depend o
 
 import functools
 import os
-import threading
 import uuid
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 from tqdm.auto import tqdm
 
+from .blas import single_threaded_blas
 from .errors import InputError
 
 Result = TypeVar("Result")
 
 _QUIET_SECONDS = 2.0
 _REMOTE_TASKS_AHEAD = 256
-_blas_lock = threading.Lock()
-
-
-@functools.cache
-def _blas_libraries() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
-
-
-@contextmanager
-def single_threaded_blas() -> Iterator[None]:
-    """Hold BLAS to one thread. Some libraries' limits bind one thread and some the whole process.
-
-    So every thread asks for itself, and leaves alone a limit that is already 1: it may be another
-    call's, which would be restored for good if this one ended last.
-    """
-    libraries, limit = _blas_libraries(), ExitStack()
-    with _blas_lock:
-        if busy := [library.filepath for library in libraries.lib_controllers if library.num_threads != 1]:
-            limit.enter_context(libraries.select(filepath=busy).limit(limits=1))
-    try:
-        yield
-    finally:
-        with _blas_lock:
-            limit.close()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_blas_lock.acquire, after_in_parent=_blas_lock.release, after_in_child=_blas_lock.release
-    )
 
 
 def blocks(count: int, size: float) -> list[range]:

@@ -68,7 +68,7 @@ def test_overlapping_calls_restore_the_blas_threads(monkeypatch):
     monkeypatch.setenv("OPENBLAS_NUM_THREADS", "2")
     code = """
 import threading, threadpoolctl
-from posi_toolkit.execution import single_threaded_blas
+from posi_toolkit.blas import single_threaded_blas
 def threads(): return [library["num_threads"] for library in threadpoolctl.threadpool_info()]
 before, inside, leave = threads(), threading.Event(), threading.Event()
 def outlast():
@@ -77,7 +77,7 @@ def outlast():
 other = threading.Thread(target=outlast)
 with single_threaded_blas():
     other.start(), inside.wait()
-    during = threads()
+during = threads()  # the first call has ended, and the other has not
 leave.set(), other.join()
 print(set(during), threads() == before)
 """

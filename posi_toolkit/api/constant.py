@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from ..blas import single_threaded_blas
 from ..data import build_design
 from ..data.tables import as_table
 from ..errors import InputError
-from ..execution import Runner, single_threaded_blas
+from ..execution import Runner
 from ..inference.constant import PosiConstant, fixed_design_constant
 from ..inference.critical import check_resamples
 from ..losses import Gaussian

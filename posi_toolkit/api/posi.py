@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..blas import single_threaded_blas
 from ..data import Design, build_design
 from ..errors import InputError, warn
-from ..execution import Runner, single_threaded_blas
+from ..execution import Runner
 from ..inference.critical import Maxima, check_resamples
 from ..inference.multipliers import Multipliers
 from ..inference.submodels import Submodels

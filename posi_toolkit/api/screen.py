@@ -4,9 +4,10 @@ from copy import copy
 from dataclasses import replace
 from typing import Any
 
+from ..blas import single_threaded_blas
 from ..data import build_screen
 from ..errors import InputError, warn
-from ..execution import Runner, single_threaded_blas
+from ..execution import Runner
 from ..inference.critical import check_level, check_resamples
 from ..inference.marginal import Marginals
 from ..inference.multipliers import Multipliers

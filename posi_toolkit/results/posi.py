@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..blas import single_threaded_blas
 from ..errors import InputError
-from ..execution import Runner, single_threaded_blas
+from ..execution import Runner
 from ..inference.criteria import Criterion
 from ..inference.critical import Maxima, pointwise_critical
 from ..inference.search import Search, check_search
