@@ -143,9 +143,12 @@ class Case:
                 )
             except np.linalg.LinAlgError:
                 return None
-            size = np.abs(Z[self.weights > 0] @ step).max()
+            present = Z[self.weights > 0]
+            size = np.abs(present @ step).max() if terms is None else np.ptp(present @ step)
             coef = coef - step / max(size / 2, 1)
-            if size < 1e-11:
+            if (
+                size < 1e-11 + 10 * np.finfo(LONG).eps * np.abs(present @ coef).max()
+            ):  # a predictor's rounding
                 return back @ coef
         return None
 
