@@ -8,7 +8,7 @@ from scipy.special import chdtrc
 
 from ..arrays import Floats
 from ..engine import Fitter
-from .joint import Hotelling, Joint, whitener
+from .joint import Joint, whitener
 from .multipliers import Multipliers
 from .permutation import Permutation
 from .variance import normal_scale
@@ -46,7 +46,7 @@ def wald_test(
     draws = (
         multipliers.apply(directions.astype(np.float32)) if rebased and multiplied.size else multiplied[rows]
     )
-    score = _deviate(joint.reference(variance), joint.wald(variance))
+    score = float(joint.reference(variance).deviate(joint.wald(variance)))
     return JointTest(score, joint_draws(directions, draws))
 
 
@@ -68,7 +68,3 @@ def joint_draws(directions: Floats, draws: Floats) -> Floats:
 def _information(joint: Joint, variance: str) -> float:
     rows = joint.testable(variance)
     return float(np.minimum(joint.estimates(variance).df[rows], 1e3).sum())
-
-
-def _deviate(reference: Hotelling, statistic: float) -> float:
-    return float(normal_scale(np.array(reference.tail(statistic) / 2), np.array(statistic)))

@@ -14,7 +14,7 @@ from ..engine.fitter import Fits
 from ..kernels import state
 from ..losses import Cox
 from ..models import Block
-from .variance import Estimates, binary_rows, estimates, guard, jackknifed
+from .variance import Estimates, binary_rows, estimates, guard, jackknifed, normal_scale
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,6 +119,10 @@ class Hotelling:
         if np.isinf(self.df):
             return float(chdtrc(self.dimension, statistic))
         return float(fdtrc(self.dimension, self._denominator, statistic / self._scale))
+
+    def deviate(self, statistic: float) -> Floats:
+        """The two-sided normal deviate with that chance."""
+        return normal_scale(np.array(self.tail(statistic) / 2), np.array(statistic))
 
     def quantile(self, tail: float) -> float:
         """The statistic with that chance of a larger one."""

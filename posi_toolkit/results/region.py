@@ -18,7 +18,6 @@ from ..inference.joint import Joint, whitener
 from ..inference.multipliers import Multipliers
 from ..inference.regions import covering_all, wald_maxima
 from ..inference.submodels import Submodels
-from ..inference.variance import normal_scale
 from ..kernels import state
 from .prediction import check_scale, new_rows
 from .report import Displayed, Report, explain
@@ -211,8 +210,8 @@ class Region(Displayed):
         statistic = joint.wald(self.variance, null) if len(rows) else np.nan
         if np.isnan(statistic):
             return np.nan, 1.0, 1.0
-        tail = joint.reference(self.variance).tail(statistic)
-        return statistic, tail, float(maxima.p_values(normal_scale(np.array(tail / 2), np.array(statistic))))
+        reference = joint.reference(self.variance)
+        return statistic, reference.tail(statistic), float(maxima.p_values(reference.deviate(statistic)))
 
     def _intervals(self, index: pd.Index, weights: Floats) -> pd.DataFrame:
         table, involved = self._joint.table, weights != 0
