@@ -1,31 +1,50 @@
 """Run one cell, through public calls only."""
 
+import warnings
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.special import ndtri
 from scipy.stats import rankdata
+from threadpoolctl import threadpool_limits
 
 import posi_toolkit as pt
 
-from .populations import N_STRONG, Sample, draw_regression, draw_screen, family_of, shape_columns
+from .populations import (
+    N_STRONG,
+    N_TERMS,
+    Sample,
+    as_observed,
+    draw_regression,
+    draw_screen,
+    family_of,
+    shape_columns,
+)
 from .real import TABLES, draw_expression, draw_table
 from .scenarios import Cell
 
 N_RESAMPLES = 499
 N_PLANTED = 6
 COLLECTIONS: dict[str, dict[str, Any]] = {"subsets": {"max_size": 3}, "focus": {"focus": ["x0"]}}
+COLLECTIONS |= {
+    task: {"focus": ["x0"], "models": [[f"x{j}" for j in range(count)]]}
+    for task, count in N_TERMS.items()
+    if task.startswith("one")
+}
+_STRENGTHS = {"rare": 7.0, "sparse": 12.0, "factor": 7.0}  # of planted signals, times the root of n
 _TARGET_ROWS = 300  # times n, so a target is off by about 0.06 standard errors
 
 
 def measure(cell: Cell, replicates: int, seed: int) -> dict[str, float]:
     """The cell's figures. Rates are percentages."""
     rng = cell.generator(seed)
-    if cell.task == "screen":
-        runs = [_screen_once(cell, rng) for _ in range(replicates)]
-    else:
-        targets = find_targets(cell, rng)
-        runs = [_posi_once(cell, rng, targets) for _ in range(replicates)]
+    with warnings.catch_warnings(action="ignore", category=pt.PosiWarning), threadpool_limits(1):
+        if cell.task == "screen":
+            runs = [_screen_once(cell, rng) for _ in range(replicates)]
+        else:
+            targets = find_targets(cell, rng)
+            runs = [_posi_once(cell, rng, targets) for _ in range(replicates)]
     columns = {key: np.array([run[key] for run in runs]) for key in runs[0]}
     figures = {}
     for prefix in ("", "textbook_"):
@@ -63,15 +82,18 @@ def draw_planted(cell: Cell, rng: np.random.Generator) -> tuple[Sample, np.ndarr
     """A screen whose last features are weak signals, its null residuals, and where its null features are."""
     if cell.response == "permuted":
         sample = draw_expression(cell, rng)
+    elif cell.design in ("sparse", "factor", "gaps"):
+        sample = draw_screen(cell, rng, 20 if cell.design == "factor" else 100)
     else:
         sample = draw_screen(cell, rng, 1000 if cell.n < 200 else 500 if cell.n < 1000 else 250)
     # The signals are drawn given the response, which leaves the other features' law as it was.
     residuals = _null_residuals(cell, sample)
     scores = ndtri(rankdata(residuals) / (len(residuals) + 1))
-    strength = (7.0 if cell.design == "rare" else 4.5) / len(scores) ** 0.5
+    strength = _STRENGTHS.get(cell.design, 4.5) / len(scores) ** 0.5
     latent = strength * ((scores - scores.mean()) / scores.std())[:, None]
     latent = (latent + rng.standard_normal((len(scores), N_PLANTED))) / np.hypot(1, strength)
     sample["X"][:, -N_PLANTED:] = shape_columns(cell.design, latent.reshape(-1, 1)).reshape(latent.shape)
+    sample["X"] = as_observed(cell, rng, sample["X"], residuals)
     return sample, residuals, slice(N_STRONG * (cell.response == "strong"), -N_PLANTED)
 
 
@@ -79,8 +101,8 @@ def _posi_once(cell: Cell, rng: np.random.Generator, targets: np.ndarray) -> dic
     arguments = draw(cell, rng, cell.n) | settings(cell, rng)
     default, textbook = pt.posi(**arguments).to_frame(), pt.posi(**arguments, variance="hc0").to_frame()
     return {
-        "reach": _reach(default.estimate - targets, (default.upper - default.lower) / 2),
-        "textbook_reach": _reach(textbook.estimate - targets, (textbook.upper - textbook.lower) / 2),
+        "reach": _reach(default, targets),
+        "textbook_reach": _reach(textbook, targets),
         "unbounded": np.isinf(default.upper.to_numpy()).mean(),
     }
 
@@ -97,13 +119,13 @@ def _screen_once(cell: Cell, rng: np.random.Generator) -> dict[str, float]:
         "": default.p_adjusted.to_numpy() <= 0.05,
         "textbook_": np.abs(textbook.estimate.to_numpy()) > margin,
     }
-    if cell.rows in ("independent", "covariates"):
+    if cell.rows in ("independent", "covariates") and cell.design not in ("factor", "gaps"):
         rejections["plain_"] = plain_permutation(sample, residuals, rng)
     figures = {
-        "reach": _reach(
-            default.estimate.to_numpy()[null], (default.upper - default.lower).to_numpy()[null] / 2
+        "reach": _reach(default[null], 0.0),
+        "textbook_reach": _reach(
+            textbook.assign(lower=textbook.estimate - margin, upper=textbook.estimate + margin)[null], 0.0
         ),
-        "textbook_reach": _reach(textbook.estimate.to_numpy()[null], margin[null]),
         "unbounded": np.isinf(default.upper.to_numpy()).mean(),
     }
     for prefix, rejected in rejections.items():
@@ -111,11 +133,12 @@ def _screen_once(cell: Cell, rng: np.random.Generator) -> dict[str, float]:
     return figures
 
 
-def _reach(errors: Any, margins: Any) -> float:
-    """The largest error, in half-widths. An unbounded interval covers."""
-    errors, margins = np.asarray(errors), np.asarray(margins)
+def _reach(table: pd.DataFrame, targets: Any) -> float:
+    """The largest error, as a share of the interval's margin on that side. An unbounded interval covers."""
+    estimate, lower, upper = (table[name].to_numpy() for name in ("estimate", "lower", "upper"))
+    margins = np.where(targets < estimate, estimate - lower, upper - estimate)
     bounded = np.isfinite(margins)
-    return float(np.max(np.abs(errors[bounded]) / margins[bounded], initial=0))
+    return float(np.max(np.abs(estimate - targets)[bounded] / margins[bounded], initial=0))
 
 
 def _null_residuals(cell: Cell, sample: Sample) -> np.ndarray:
@@ -127,9 +150,12 @@ def _null_residuals(cell: Cell, sample: Sample) -> np.ndarray:
         exposure = np.exp(sample.get("offset", 0.0))
         return (y - exposure * np.mean(y) / np.mean(exposure)) / np.sqrt(exposure)
     if cell.family == "cox":
-        at_risk = y.time[:, None] >= y.time
-        return y.event - mean * (at_risk @ (y.event / (mean @ at_risk)))
-    variance = {"gaussian": 1.0, "poisson": mean, "gamma": mean**2}.get(cell.family, mean * (1 - mean))
+        order = np.argsort(y.time)
+        times, risks = y.time[order], np.cumsum(mean[order][::-1])[::-1]
+        hazard = np.cumsum(y.event[order] / risks[np.searchsorted(times, times)])
+        return y.event - mean * hazard[np.searchsorted(times, y.time, "right") - 1]
+    variances = {"gaussian": 1.0, "poisson": mean, "negbin": mean, "gamma": mean**2}
+    variance = variances.get(cell.family, mean * (1 - mean))
     return (y - mean) / np.sqrt(np.maximum(variance, 1e-12))
 
 

@@ -10,6 +10,7 @@ RESULTS = Path(__file__).with_name("results.csv")
 PAGE = Path(__file__).parents[2] / "docs" / "calibration.md"
 _KEYS = ["task", "family", "design", "response", "rows", "n"]
 _VALID_ERROR = 6.0
+_COLOURS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7"]
 
 
 def publish(results: pd.DataFrame) -> None:
@@ -64,8 +65,8 @@ def _summary(results: pd.DataFrame, goals: pd.DataFrame) -> pd.DataFrame:
             "Cells with 90% of its power or more": met["power"],
         }
 
-    halves = {half.capitalize(): column(own) for half, own in results.groupby("half")}
-    return pd.DataFrame(halves | {"All": column(results)}).reset_index(names="Median (range) over cells")
+    groups = {group.capitalize(): column(own) for group, own in results.groupby("group", sort=False)}
+    return pd.DataFrame(groups | {"All": column(results)}).reset_index(names="Median (range) over cells")
 
 
 def _intervals(results: pd.DataFrame, goals: pd.DataFrame) -> pd.DataFrame:
@@ -95,7 +96,7 @@ def _tests(results: pd.DataFrame, goals: pd.DataFrame) -> pd.DataFrame:
 
 
 def _labels(results: pd.DataFrame) -> pd.DataFrame:
-    return results[["half", *_KEYS]].rename(columns=lambda name: name if name == "n" else name.capitalize())
+    return results[["group", *_KEYS]].rename(columns=lambda name: name if name == "n" else name.capitalize())
 
 
 def _shown(values: pd.Series, digits: int, met: pd.Series | None = None) -> pd.Series:
@@ -119,10 +120,10 @@ def _figure(results: pd.DataFrame) -> Figure:
         ),
     }
     for axes, (title, (nominal, methods)) in zip(figure.subplots(1, 2), panels.items(), strict=True):
-        for (half, own), colour in zip(results.groupby("half"), ["#0072b2", "#e69f00"], strict=True):
+        for (group, own), colour in zip(results.groupby("group", sort=False), _COLOURS, strict=True):
             values = own[list(methods)].to_numpy()
             heights = np.arange(len(methods)) + jitter.uniform(-0.3, 0.3, values.shape)
-            axes.scatter(values, heights, s=14, color=colour, alpha=0.7, linewidths=0, label=half)
+            axes.scatter(values, heights, s=14, color=colour, alpha=0.7, linewidths=0, label=group)
         axes.axvline(nominal, color="black", linewidth=0.8)
         axes.set(xlabel=title, xlim=(-2, 102), yticks=range(len(methods)), yticklabels=methods.values())
         axes.spines[["top", "right"]].set_visible(False)

@@ -1,4 +1,4 @@
-"""The cells of the study. Scenarios alternate between the half that rules are tuned on and the other."""
+"""The cells of the study. Rules are tuned on the groups "tuning" and "hard", and judged on the others."""
 
 import zlib
 from typing import NamedTuple
@@ -9,7 +9,7 @@ import numpy as np
 class Cell(NamedTuple):
     """One scenario at one sample size. `populations.py` and `real.py` define the words."""
 
-    half: str
+    group: str
     task: str
     family: str
     design: str
@@ -108,8 +108,81 @@ screen  gaussian nci60     permuted   independent 64
 screen  binomial nci60     permuted   independent 64
 """
 
-CELLS = [
-    Cell(("tuning", "held out")[position % 2], *words[:5], int(n))
-    for position, words in enumerate(map(str.split, _SCENARIOS.strip().splitlines()))
-    for n in words[5:]
-]
+# Rare events, matched sets, many coefficients, persistent series and extreme units. Rules are tuned on these.
+_HARD = """
+screen  binomial sparse    scarce     independent 2000
+screen  cox      sparse    scarce     independent 2000
+screen  poisson  sparse    scarce     offset      2000
+screen  binomial factor    scarce     independent 600
+screen  binomial gaps      right      covariates  500
+screen  gaussian normal    right      ar0.98      200 1000
+subsets gaussian normal    right      ar0.95      200 1000
+subsets binomial normal    right      pairs       300
+one40   binomial normal    right      independent 200
+one60   binomial normal    right      independent 200
+one40   cox      normal    right      independent 200
+one80   cox      normal    right      independent 200
+subsets huber    normal    right      independent 200
+subsets cox      pbc-tame  death      independent 200
+subsets gaussian guns-tame violent    states      1127
+"""
+
+# The same kinds crossed with the families. These were fixed before the rules for them, and inform none.
+_CROSSED = """
+screen  binomial sparse    scarce     covariates  1000
+screen  binomial sparse    scarce     sampling    1000
+screen  binomial sparse    scarce     clusters    1000
+screen  binomial skewed    scarce     offset      1000
+screen  probit   sparse    scarce     covariates  1000
+screen  poisson  sparse    scarce     sampling    1000
+screen  poisson  sparse    skewed     clusters    1000
+screen  negbin   sparse    scarce     covariates  1000
+screen  gamma    sparse    right      sampling    1000
+screen  gaussian sparse    skewed     sampling    1000
+screen  cox      skewed    scarce     covariates  1000
+screen  cox      sparse    scarce     sampling    1000
+screen  cox      gaps      right      covariates  300
+screen  poisson  gaps      skewed     covariates  300
+screen  gaussian gaps      unequal    independent 100
+screen  poisson  factor    scarce     independent 600
+screen  cox      factor    scarce     independent 600
+screen  gaussian factor    skewed     independent 200
+screen  binomial rare      right      pairs       200
+screen  binomial normal    right      sets5       200
+screen  cox      normal    right      pairs       200
+screen  gaussian normal    right      clusters    80
+screen  binomial normal    right      ar0.9       500
+screen  poisson  normal    right      ar0.95      1000
+focus   binomial rare      scarce     independent 1000
+focus   poisson  rare      scarce     offset      1000
+focus   cox      rare      scarce     independent 1000
+focus   binomial rare      scarce     clusters    1000
+focus   negbin   sparse    right      independent 300
+focus   binomial rare      scarce     sampling    1000
+focus   binomial skewed    curved     sets5       300
+focus   cox      normal    right      pairs       1000
+focus   poisson  normal    right      pairs       100
+focus   binomial normal    right      ar0.95      1000
+focus   cox      normal    right      ar0.9       500
+focus   gamma    normal    right      ar0.98      1000
+focus   huber    skewed    skewed     independent 100
+one30   binomial normal    steep      independent 200
+one30   probit   normal    steep      independent 300
+one20   binomial normal    scarce     independent 1500
+one50   cox      skewed    steep      independent 200
+one40   poisson  normal    skewed     independent 150
+one40   gamma    normal    right      independent 150
+one30   binomial normal    steep      clusters    400
+"""
+
+
+def _cells(scenarios: str, *groups: str) -> list[Cell]:
+    """A cell for each sample size of each line. The lines go to the groups in turn."""
+    return [
+        Cell(groups[position % len(groups)], *words[:5], int(n))
+        for position, words in enumerate(map(str.split, scenarios.strip().splitlines()))
+        for n in words[5:]
+    ]
+
+
+CELLS = _cells(_SCENARIOS, "tuning", "held out") + _cells(_HARD, "hard") + _cells(_CROSSED, "crossed")
