@@ -171,7 +171,7 @@ def _response_forms(design: Design, responses: Any) -> dict[Hashable, Design]:
         return forms
     sample = design.sample
     if not isinstance(sample.family, SingleIndex) or sample.repeats.max() > 1:
-        raise InputError("responses= does not apply to Cox models or to trials. Leave it out.")
+        raise InputError("responses= does not apply to Cox models, matched sets or trials. Leave it out.")
     if (
         not isinstance(responses, Mapping)
         or not all(map(callable, responses.values()))

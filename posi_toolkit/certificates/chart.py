@@ -8,6 +8,8 @@ import numpy as np
 from ..arrays import Floats
 from ..engine import Objective
 from ..engine.constraints import Restriction
+from ..errors import InputError
+from ..losses import ConditionalLogit
 from .expansion import Enclosure
 from .radii import ROUNDING
 from .stack import Stack
@@ -37,6 +39,11 @@ class Chart:
     @classmethod
     def of(cls, whole: Objective, restriction: Restriction) -> Self:
         """Reads only the constraints from `restriction`, never its fit."""
+        if isinstance(whole.sample.family, ConditionalLogit):
+            raise InputError(
+                "Certificates and deletions are not available for matched sets. "
+                "If the strata are large, write them as a factor in the formula."
+            )
         standard, back = whole.standardised()
         count, k = restriction.matrix.shape
         if not count:

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import erfcx
 
 from ..arrays import Floats
-from ..losses import Family, NonlinearLeastSquares, Probit
+from ..losses import ConditionalLogit, Family, NonlinearLeastSquares, Probit
 from ..losses.base import Mixture
 
 
@@ -15,6 +15,8 @@ def missing_bound(family: Family) -> str:
         return (
             "" if known else "the link has no Lipschitz constants; pass lipschitz= to NonlinearLeastSquares"
         )
+    if isinstance(family, ConditionalLogit):
+        return "no bound is implemented for the conditional likelihood of matched sets"
     if not family.convex:
         return "no bound is known on the curvature of a mixture with a non-convex loss"
     if isinstance(family, Mixture):

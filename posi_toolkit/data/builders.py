@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError, warn
-from ..losses import Cox, Family
+from ..losses import Family
 from .covariates import TableCovariates
 from .design import assemble
 from .features import build_features
@@ -97,8 +97,7 @@ class _Call:
         else:
             self.rows = Rows(as_table(X, "X"), "X", table)
         self.y, self.context = y, context
-        self.cox = isinstance(family, Cox)
-        self.intercept = bool(intercept) and not self.cox
+        self.intercept = bool(intercept)
         self.response = {} if y is None and self.text is not None else read_response(y, self.rows)
         self.builder = SampleBuilder(self.rows, family, **options)
         self.left: Any = None
@@ -106,7 +105,7 @@ class _Call:
     @property
     def spanned(self) -> bool:
         """Whether the model has a constant already, so that every factor needs a reference level."""
-        return self.intercept or self.cox or bool(self.builder.strata)
+        return self.intercept or self.builder.family.conditional or bool(self.builder.strata)
 
     def _parse(self, text: str, taken: list[Hashable]) -> "Formula":
         from .parsing import parse

@@ -9,11 +9,11 @@ import pandas as pd
 
 from ..arrays import Floats
 from ..errors import InputError
-from ..losses import Cox
 from .covariates import Coded, Coding
 from .limits import check_size
 from .records import INTERCEPT, Design, Sample
 from .sample import SampleBuilder
+from .strata import refuse_small_groups
 from .tables import Table, as_table, refuse_duplicates
 from .vectors import Factor, codes_among, finite_numbers
 
@@ -50,9 +50,13 @@ class DesignEncoder:
 
 def assemble(sample: Sample, builder: SampleBuilder, coded: Coded, intercept: bool) -> Design:
     """The design of `sample`. Without an intercept, every stratum gets a dummy."""
-    strata = None
-    if sample.strata is not None and not isinstance(sample.family, Cox):
+    strata, intercept = None, intercept and not sample.family.conditional
+    for term in coded.terms:
+        if term.categorical:
+            refuse_small_groups(sample, term.name, len(term.columns) + 1)
+    if sample.strata is not None and not sample.family.conditional:
         labels = builder.strata_labels
+        refuse_small_groups(sample, "strata", len(labels))
         strata = Factor("strata", labels, int(intercept)) if len(labels) > intercept else None
     widths = {term.name: len(term.columns) for term in coded.terms}
     last = intercept + len(coded.names)

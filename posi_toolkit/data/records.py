@@ -19,9 +19,10 @@ INTERCEPT = "Intercept"
 class Sample:
     """The rows of one analysis, and all that is known of them but the covariates.
 
-    Every array has one entry per analysed row. Rows keep the caller's order, with two exceptions.
+    Every array has one entry per analysed row. Rows keep the caller's order, with three exceptions.
     Cox rows are sorted by stratum, then by falling stop time, with censored rows before events at a
-    tie. With `trials`, a row becomes its successes (y = 1) and its failures (y = 0), side by side.
+    tie. Matched sets are sorted by stratum.
+    With `trials`, a row becomes its successes (y = 1) and its failures (y = 0), side by side.
 
     Attributes
     ----------
@@ -39,6 +40,8 @@ class Sample:
         Whether the clusters are blocks of a series.
     strata
         Codes 0, 1, ..., or None.
+    strata_are_units
+        Whether the clusters are the strata, because those are small and no clusters were given.
     start, stop
         Cox only: a row is at risk in (start, stop]. `start` is None without delayed entry.
     weight_function
@@ -65,6 +68,7 @@ class Sample:
     cluster_labels: pd.Index | None = None
     serial: bool = False
     strata: Integers | None = None
+    strata_are_units: bool = False
     start: Floats | None = None
     stop: Floats | None = None
     weight_function: Callable[..., Any] | None = None
@@ -146,7 +150,8 @@ class Design:
     names
         One coefficient name per column.
     strata_columns
-        Outside Cox, the dummies that give each stratum its own intercept. They belong to no term.
+        The dummies that give each stratum its own intercept; none for a conditional family. They belong
+        to no term.
     """
 
     sample: Sample

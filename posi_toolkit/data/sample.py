@@ -13,6 +13,7 @@ from .groups import cluster_codes, serial_blocks, strata_codes
 from .records import Sample
 from .response import code_response, code_survival, refuse_bare_proportions, split_trials
 from .rows import Column, Rows, take
+from .strata import as_matched, is_matched, with_strata_as_units
 from .survival import Surv
 from .tables import Table, as_table
 from .vectors import as_numbers, finite_numbers
@@ -144,7 +145,7 @@ class SampleBuilder:
         rows, index = ordered(self.kept), self.rows.index
         if index is None:
             index = pd.RangeIndex(self.rows.length)
-        return Sample(
+        sample = Sample(
             family=family,
             response=name,
             y=np.array(y),
@@ -166,6 +167,10 @@ class SampleBuilder:
             dropped=self.dropped,
             missing=self.missing,
         )
+        if is_matched(sample):
+            sample, by_stratum = as_matched(sample)
+            self.order = by_stratum if order is None else order[by_stratum]
+        return with_strata_as_units(sample, self.strata_labels) if self.strata else sample
 
 
 def _split(strata: Any) -> list[Any]:

@@ -36,11 +36,14 @@ class Fits(NamedTuple):
         The same rows' influences, scaled to length 1, in single precision; empty unless asked for.
     workspace
         The last model's state.
+    by_row
+        Shaped (models, 4, rows): the predictors, weights, slopes and curvatures; empty unless asked for.
     """
 
     table: Floats
     directions: Floats
     workspace: Workspace
+    by_row: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,6 +125,7 @@ class Fitter:
         directions: bool = False,
         contrasts: Floats | None = None,
         keep_influence: bool = False,
+        by_row: bool = False,
     ) -> Fits:
         """Fit a block of models. Column numbers past the fitter's own refer to the rows of `features`.
 
@@ -152,6 +156,7 @@ class Fitter:
         )
         table = np.empty((lines, state.N_FIELDS))
         unit_rows = np.empty((lines, sample.n_units if directions else 0), np.float32)
+        row_values = np.empty((len(block.sizes) * by_row, 4, len(sample)))
         fit_models(
             self.problem(),
             *workspace,
@@ -162,8 +167,9 @@ class Fitter:
             read_only(contrasts),
             table,
             unit_rows,
+            row_values,
         )
-        return Fits(table, unit_rows, workspace)
+        return Fits(table, unit_rows, workspace, row_values)
 
     def sample_of(
         self,
@@ -252,6 +258,6 @@ class Fitter:
 
 
 def _observations_of(sample: Sample) -> tuple[Floats, Floats, Floats]:
-    # Cox's likelihood ignores a constant, which could only overflow.
-    offset = sample.offset - sample.offset.mean() if isinstance(sample.family, Cox) else sample.offset
+    # A conditional likelihood ignores a constant, which could only overflow.
+    offset = sample.offset - sample.offset.mean() if sample.family.conditional else sample.offset
     return sample.y, sample.weights, offset

@@ -6,14 +6,15 @@ import numpy as np
 
 from ..arrays import Floats, Integers, aligned_zeros, padded
 from ..data import Sample
-from ..kernels.state import Clusters, Columns, Flaws, RiskSets, Rows, Solver, Start, Units
+from ..kernels.state import Clusters, Columns, Flaws, MatchedSets, RiskSets, Rows, Sets, Solver, Start, Units
+from ..losses import ConditionalLogit
 
 
 class Workspace(NamedTuple):
     """In the order that `fit_models` takes them. After a call they describe the last model."""
 
     rows: Rows
-    sets: RiskSets | None
+    sets: Sets | None
     clusters: Clusters | None
     solver: Solver
     units: Units
@@ -100,7 +101,9 @@ def allocate(
             *cluster_index, scores, shifts, jackknife, remaining, remaining_factor, np.zeros((4, k))
         )
     units = Units(root_share, leverage, inflation, aligned_zeros(kept, unit_length), contrast, bread, inverse)
-    sets = None if risk_index is None else _allocate_risk_sets(risk_index, k, length)
+    sets: Sets | None = None if risk_index is None else _allocate_risk_sets(risk_index, k, length)
+    if isinstance(sample.family, ConditionalLogit):
+        sets = _allocate_matched_sets(sample, k, length)
     start_slope, start_curve = aligned_zeros(2, length)
     at_start = Start(start_slope, start_curve, np.zeros(2), np.zeros(k), np.zeros((k, k)))
     columns = Columns(np.zeros(k, np.int64), centre, scale)
@@ -122,6 +125,26 @@ def _allocate_risk_sets(index: RiskIndex, k: int, length: int) -> RiskSets:
         start_risk=aligned_zeros(length),
         start_inverse_total=aligned_zeros(events),
         means=aligned_zeros(k, events),
+        between=np.zeros((k, k)),
+        centred=centred,
+        scores=scores,
+    )
+
+
+def _allocate_matched_sets(sample: Sample, k: int, length: int) -> MatchedSets:
+    assert sample.strata is not None
+    same_set = np.diff(sample.strata) == 0
+    chances, start_chances = np.zeros((2, 5, len(sample)))
+    centred, scores = aligned_zeros(2, k, length)
+    return MatchedSets(
+        whole=sample.clusters is not None and not np.diff(sample.clusters)[same_set].any(),
+        strata=np.flatnonzero(np.r_[True, ~same_set, True]),
+        repeats=np.array(sample.repeats, float),
+        chances=chances,
+        start_chances=start_chances,
+        sums=np.zeros(4),
+        switching=np.zeros(len(sample), complex),
+        moments=np.zeros((2, k), complex),
         between=np.zeros((k, k)),
         centred=centred,
         scores=scores,

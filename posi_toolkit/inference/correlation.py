@@ -11,7 +11,7 @@ from ..errors import InputError
 from ..execution import Runner
 from ..kernels import state
 from ..kernels.report import MIN_CLUSTERS
-from ..losses import Cox, Gaussian
+from ..losses import Gaussian
 from .critical import Maxima
 from .marginal import Marginals
 from .multipliers import Multipliers
@@ -22,9 +22,10 @@ from .variance import Estimates, guard, limit_df
 def correlations(marginals: Marginals, multipliers: Multipliers, runner: Runner) -> tuple[Estimates, Maxima]:
     """Fisher's z of each column's partial correlation given the covariates, and the bootstrap's maxima."""
     sample = marginals.design.sample
-    if isinstance(sample.family, Cox) or varies_by_model(sample) or sample.repeats.max() > 1:
+    if sample.family.conditional or varies_by_model(sample) or sample.repeats.max() > 1:
         raise InputError(
-            "Correlations are not defined for Cox models, trials or weight functions. Use max_effect()."
+            "Correlations are not defined for Cox models, matched sets, trials or weight functions. "
+            "Use max_effect()."
         )
     if sample.has_offset and not isinstance(sample.family, Gaussian):
         raise InputError("A correlation cannot allow for this family's offset. Use max_effect().")

@@ -100,8 +100,7 @@ class _Fold:
         if forced_basis is not None:
             fitter = _refit_forced(fitter, forced_basis, held)
             return cls(_on_rows(fitter, ~held), _on_rows(fitter, held))
-        cox = not isinstance(sample.family, SingleIndex)
-        return cls(_on_rows(fitter, ~held), fitter if cox else _on_rows(fitter, held))
+        return cls(_on_rows(fitter, ~held), fitter if sample.family.conditional else _on_rows(fitter, held))
 
     def loss(self, block: Block) -> tuple[Floats, Integers]:
         """Each model's held-out loss, or NaN, and how many coefficients the training rows cannot estimate."""
@@ -116,7 +115,7 @@ class _Fold:
             eta = coefs @ self.judge.columns[np.ix_(used, rows)] + sample.offset[rows]
             loss = sample.family.value(eta, sample.y[rows]) @ sample.weights[rows]
         else:
-            # Cox's loss is no sum over rows, so the held rows' part is what they add to it.
+            # A conditional loss is no sum over rows, so the held rows' part is what they add to it.
             used, coefs = (used, coefs) if len(used) else (np.zeros(1, int), np.zeros((len(coefs), 1)))
             loss = Objective(sample, self.judge.columns[used]).values(coefs) - fitted.loss
         return np.where(lacking, np.nan, loss), lacking
@@ -179,7 +178,7 @@ class Criterion:
                 "Cross-validation cannot predict every fold: without one of them, the terms or strata that "
                 "are in every model have no estimate. Use criterion='aic' or 'bic'."
             )
-        count = sample.repeats.sum() if isinstance(sample.family, SingleIndex) else (sample.y > 0).sum()
+        count = sample.repeats[sample.y > 0].sum() if sample.family.conditional else sample.repeats.sum()
         least = max(fitter.noise_floor, 1e-16 * abs(alone.loss[0]), 1e-300)
         return cls(name, sample, whole, excused, float(count), least, folds)
 

@@ -12,9 +12,8 @@ from ..data import Sample
 from ..engine import Fitter
 from ..engine.fitter import Fits
 from ..kernels import state
-from ..losses import Cox
 from ..models import Block
-from .variance import Estimates, binary_rows, estimates, guard, jackknifed, normal_scale
+from .variance import Estimates, binary_rows, crowding_bias, estimates, guard, jackknife_share, normal_scale
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,15 +73,16 @@ class Joint:
         phi = self.table[0, state.DISPERSION]
         if variance == "model":
             return self.inverse_hessian * (1.0 if self.sample.family.unit_dispersion else phi)
-        spread = self.jackknife if jackknifed(self.sample, variance) else self.influence
-        sandwich = spread @ spread.T
+        share = np.max(jackknife_share(self.table, self.sample, variance))
+        sandwich = (1 - share) * self.influence @ self.influence.T + share * self.jackknife @ self.jackknife.T
         if variance != "guarded":
             return sandwich
         whiten = whitener(phi * self.pooled)
         sizes, axes = np.linalg.eigh(whiten @ sandwich @ whiten.T)
         back = phi * self.pooled @ whiten.T @ axes
         effective = self.table[:, state.EFFECTIVE_UNITS].min()
-        return (back * guard(sizes, 1.0, effective, binary_rows(self.sample))) @ back.T
+        bias = crowding_bias(self.table, self.sample)
+        return (back * guard(sizes, 1.0, effective, binary_rows(self.sample))) @ back.T + np.outer(bias, bias)
 
     def testable(self, variance: str) -> Integers:
         """The contrasts for a joint test: those with no status, less any that rest on very few rows.
@@ -169,7 +169,7 @@ def _read_workspace(fits: Fits, fitter: Fitter, contrasts: Floats) -> tuple[Floa
     lower = (np.tril(solver.factor, -1))[np.ix_(kept, kept)] + np.diag(1 / solver.factor.diagonal()[kept])
     half = np.linalg.solve(lower, standard[:, kept].T)
     inverse_hessian = half.T @ half
-    if isinstance(fitter.sample.family, Cox):
+    if fitter.sample.family.conditional:
         ratio = np.sqrt(fits.table[:, state.POOLED] / np.maximum(inverse_hessian.diagonal(), 1e-300))
         return influence, jackknife, inverse_hessian, inverse_hessian * np.outer(ratio, ratio)
     own = rows.weight * units.root_share**2

@@ -17,6 +17,10 @@ from ..losses import Cox
 
 VARIANCES = ("guarded", "hc0", "hc3", "model")
 
+_FEW_COEFFICIENTS = 5  # up to so many, a 0/1 or Cox model needs no allowance for crowding
+_COX_INFLATION = 0.5  # Cox's estimates are inflated about half as much as logistic ones
+_DF_PER_EVENT = 2.0
+
 
 class Estimates(NamedTuple):
     """Coefficients or contrasts. One with a status has an infinite standard error."""
@@ -69,10 +73,30 @@ def binary_rows(sample: Sample) -> bool:
     return sample.clusters is None and sample.binary
 
 
-def jackknifed(sample: Sample, variance: str) -> bool:
-    """Whether a variance uses the jackknife's sandwich. Cox and 0/1 rows are safe with the plain one."""
-    plain = binary_rows(sample) or (isinstance(sample.family, Cox) and sample.clusters is None)
-    return variance == "hc3" or (variance == "guarded" and not plain)
+def _crowding(table: Floats) -> Floats:
+    """0 for models of a few coefficients, and rising to 1 for many."""
+    return 1 - _FEW_COEFFICIENTS / np.maximum(table[:, state.RANK], _FEW_COEFFICIENTS)
+
+
+def jackknife_share(table: Floats, sample: Sample, variance: str) -> Floats | float:
+    """How far a variance moves from the plain sandwich to the jackknife's.
+
+    Cox and 0/1 rows are safe with the plain one until the model is crowded.
+    """
+    if variance != "guarded":
+        return float(variance == "hc3")
+    return (
+        _crowding(table) if sample.clusters is None and (sample.binary or sample.family.conditional) else 1.0
+    )
+
+
+def crowding_bias(table: Floats, sample: Sample) -> Floats:
+    """The part of each estimate that may be overfitting: k coefficients on m rows inflate it by k / m."""
+    family = sample.family
+    if not (family.proportions or family.conditional):
+        return np.zeros(len(table))
+    share = table[:, state.RANK] / table[:, state.CURVED_ROWS] * np.sqrt(_crowding(table))
+    return table[:, state.ESTIMATE] * share * (_COX_INFLATION if isinstance(family, Cox) else 1.0)
 
 
 def guard(
@@ -91,10 +115,12 @@ def estimates(table: Floats, sample: Sample, variance: str) -> Estimates:
         if variance == "model":
             squared = table[:, state.INVERSE_HESSIAN] * (1.0 if sample.family.unit_dispersion else phi)
         else:
-            squared = table[:, state.HC3 if jackknifed(sample, variance) else state.HC0]
+            share = jackknife_share(table, sample, variance)
+            squared = (1 - share) * table[:, state.HC0] + share * table[:, state.HC3]
         if variance == "guarded":
             pooled = phi * table[:, state.POOLED]
             squared = guard(squared, pooled, table[:, state.EFFECTIVE_UNITS], binary_rows(sample))
+            squared += crowding_bias(table, sample) ** 2
     usable = status == state.OK
     std_error = np.sqrt(np.where(usable, squared, np.where(status == FIXED, 0.0, np.inf)))
     df = np.where(usable, _degrees_of_freedom(table, sample, variance), np.inf)
@@ -111,7 +137,12 @@ def _degrees_of_freedom(table: Floats, sample: Sample, variance: str) -> Floats 
         return residual if sample.clusters is None else table[:, state.CLUSTERS] - 1
     if binary_rows(sample):  # Satterthwaite's, from the influences themselves
         return np.minimum(residual, 2 * table[:, state.INFLUENTIAL_ROWS])
-    return limit_df(sample, residual, table[:, state.EFFECTIVE_UNITS], table[:, state.CLUSTERS])
+    df = limit_df(sample, residual, table[:, state.EFFECTIVE_UNITS], table[:, state.CLUSTERS])
+    if not sample.family.counts_events:
+        return df
+    # The log of a small count is far from normal, however many rows lie behind it.
+    events = table[:, state.EFFECTIVE_EVENTS] / np.maximum(table[:, state.DISPERSION], 1e-300)
+    return np.minimum(df, np.maximum(_DF_PER_EVENT * events, 1.5))
 
 
 def limit_df(

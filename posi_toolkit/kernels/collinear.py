@@ -5,14 +5,14 @@ import math
 from .cholesky import factorise, null_vector
 from .compile import routine
 from .flaws import add_flaw, first_flaw
-from .state import COLLINEAR, OK, REPLACED, Columns, Flaws, Problem, RiskSets, Rows, Solver
+from .state import COLLINEAR, OK, REPLACED, Columns, Flaws, Problem, Rows, Sets, Solver
 from .vectors import combine, copy, fill, weighted_gram
 
 
 @routine
-def factorise_design(rows: Rows, sets: RiskSets | None, solver: Solver, k: int) -> int:
+def factorise_design(rows: Rows, sets: Sets | None, solver: Solver, k: int) -> int:
     """Fill the factor of the design itself, which no curvature has distorted, and return its rank."""
-    if sets is not None:  # only the risk sets show what Cox's likelihood cannot see
+    if sets is not None:  # only the sets show what their likelihood cannot see
         return factorise(solver.hessian, solver.gross, k, 0.0, solver.factor)
     weighted_gram(rows.x, rows.weight, 0, k, solver.factor)
     for j in range(k):

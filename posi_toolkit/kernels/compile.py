@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numba
 from numba.core import event
 from numba.core.ccallback import CFunc
-from numba.extending import register_jitable
+from numba.extending import overload, register_jitable
 
 _PACKAGE = Path(__file__).parents[1]
 # Numba checks only a function's own file, so an edited callee would otherwise run stale.
@@ -53,6 +53,25 @@ def in_order(function: Callable[..., Any]) -> Any:
 def inlined(function: Callable[..., Any]) -> Any:
     """A routine merged into its callers: passing it a tuple of arrays would cost more than its work."""
     return numba.njit(function, forceinline=True, **_SUMMING, **_INTERNAL)
+
+
+def by_record(routines: dict[type, Any]) -> Any:
+    """A name for one of several routines, chosen at compile time by the record among its arguments."""
+
+    def name(*arguments: Any) -> None:
+        raise NotImplementedError("Only kernels can call this.")
+
+    @overload(name, jit_options=_SUMMING | {"forceinline": True})
+    def choose(*arguments: Any) -> Any:
+        kinds = (getattr(argument, "instance_class", None) for argument in arguments)
+        chosen = next(routines[kind] for kind in kinds if kind in routines)
+
+        def call(*arguments: Any) -> Any:
+            return chosen(*arguments)
+
+        return call
+
+    return name
 
 
 def pointwise(function: Function) -> Function:

@@ -194,6 +194,13 @@ def centre_hessian(rows: Rows, sets: RiskSets, solver: Solver, k: int) -> None:
 
 
 @inlined
+def keep_risks(sets: RiskSets, restore: bool) -> None:
+    """Copy what the Hessian needs to the remembered start, or back from it."""
+    for now, kept in ((sets.risk, sets.start_risk), (sets.inverse_total, sets.start_inverse_total)):
+        copy(now if restore else kept, kept if restore else now, len(now))
+
+
+@inlined
 def cox_scores(rows: Rows, sets: RiskSets, k: int) -> None:
     """Fill each row's score residual, under the same tie rule, and its centred covariates."""
     for j in range(k):

@@ -5,7 +5,8 @@ curvatures and v their weights, it reports
     HC0, HC3          the sums over units of squared influences, plain and jackknifed;
     POOLED            sum v w a^2, the variance under a common dispersion of 1;
     EFFECTIVE_UNITS   (sum v w a^2)^2 / sum (v w a^2)^2, with the inner sums taken within clusters;
-    INFLUENTIAL_ROWS  the same ratio for the squared jackknifed influences, without clusters only.
+    INFLUENTIAL_ROWS  the same ratio for the squared jackknifed influences, without clusters only;
+    EFFECTIVE_EVENTS  (sum v w a^2)^2 / sum v^3 w a^4, which for counts is how many events carry the contrast.
 """
 
 import math
@@ -15,7 +16,7 @@ from . import state
 from .cholesky import factorise, solve
 from .compile import inlined, routine
 from .flaws import add_aliases, add_flaw
-from .state import Clusters, Flaws, Problem, RiskSets, Rows, Solver, Units
+from .state import Clusters, Flaws, Problem, Rows, Sets, Solver, Units
 from .vectors import combine, copy, quadratic_forms
 
 _FULL_LEVERAGE = 1e-8
@@ -34,6 +35,16 @@ def dispersion(problem: Problem, rows: Rows) -> float:
         squares += rows.slope[i] ** 2 / inner[i] if inner[i] > 0 else 0.0
         total += abs(outer[i])
     return squares / total
+
+
+@inlined
+def curved_rows(rows: Rows, units: Units) -> float:
+    """How many rows of equal curvature would be as spread as these."""
+    total, squares = 0.0, 0.0
+    for i in range(len(rows.curve)):
+        total += rows.curve[i]
+        squares += (rows.curve[i] * units.root_share[i]) ** 2
+    return total * total / squares
 
 
 @inlined
@@ -64,7 +75,7 @@ def measure_rows(rows: Rows, x: Floats, solver: Solver, units: Units, flaws: Fla
 def measure_clusters(
     rows: Rows,
     x: Floats,
-    sets: RiskSets | None,
+    sets: Sets | None,
     solver: Solver,
     units: Units,
     clusters: Clusters,
@@ -111,12 +122,12 @@ def measure_clusters(
 
 
 @inlined
-def row_variances(rows: Rows, sets: RiskSets | None, units: Units, k: int, slot: int, out: Floats) -> None:
+def row_variances(rows: Rows, sets: Sets | None, units: Units, k: int, slot: int, out: Floats) -> None:
     """Fill a contrast's influences and variances for independent rows. `rows.scratch` holds a."""
     influence, a = units.influence[slot], rows.scratch
     if sets is not None:
         combine(influence, sets.scores, rows.order, units.bread, k)
-    plain = jackknifed = fourth = pooled = concentration = unweighted = 0.0
+    plain = jackknifed = fourth = pooled = concentration = unweighted = jumps = 0.0
     for i in range(len(a)):
         root = units.root_share[i]
         influence[i] = -root * (a[i] * rows.slope[i] if sets is None else influence[i])
@@ -125,39 +136,44 @@ def row_variances(rows: Rows, sets: RiskSets | None, units: Units, k: int, slot:
         jackknifed += square
         fourth += (square * root) ** 2
         information = rows.curve[i] * a[i] ** 2
-        part = information * rows.weight[i] * root**2
+        prior = rows.weight[i] * root**2
+        part = information * prior
+        jumps += part * (prior * a[i]) ** 2
         unweighted += information
         pooled += part
         concentration += (part * root) ** 2
-    out[state.INFLUENTIAL_ROWS] = jackknifed**2 / fourth
+    out[state.INFLUENTIAL_ROWS], out[state.EFFECTIVE_EVENTS] = jackknifed**2 / fourth, pooled**2 / jumps
     _report(sets, out, plain, jackknifed, pooled, concentration, unweighted)
 
 
 @routine
 def cluster_variances(
-    rows: Rows, sets: RiskSets | None, units: Units, clusters: Clusters, k: int, slot: int, out: Floats
+    rows: Rows, sets: Sets | None, units: Units, clusters: Clusters, k: int, slot: int, out: Floats
 ) -> None:
     """The same for clusters."""
     influence, jackknife = units.influence[slot], clusters.jackknife[slot]
     combine(influence, clusters.scores, rows.order, units.bread, k)
     combine(jackknife, clusters.shifts, rows.order, units.contrast, k)
-    plain = jackknifed = pooled = concentration = unweighted = 0.0
+    plain = jackknifed = pooled = concentration = unweighted = jumps = 0.0
     for cluster in range(len(clusters.bounds) - 1):
         part = 0.0
         for i in clusters.members[clusters.bounds[cluster] : clusters.bounds[cluster + 1]]:
             information = rows.curve[i] * rows.scratch[i] ** 2
-            part += information * rows.weight[i] * units.root_share[i] ** 2
+            prior = rows.weight[i] * units.root_share[i] ** 2
+            part += information * prior
+            jumps += information * prior * (prior * rows.scratch[i]) ** 2
             unweighted += information
         plain += influence[cluster] ** 2
         jackknifed += jackknife[cluster] ** 2
         pooled += part
         concentration += part**2
+    out[state.EFFECTIVE_EVENTS] = pooled**2 / jumps
     _report(sets, out, plain, jackknifed, pooled, concentration, unweighted)
 
 
 @inlined
 def _report(
-    sets: RiskSets | None,
+    sets: Sets | None,
     out: Floats,
     plain: float,
     jackknifed: float,
@@ -166,7 +182,7 @@ def _report(
     unweighted: float,
 ) -> None:
     out[state.HC0], out[state.HC3], out[state.EFFECTIVE_UNITS] = plain, jackknifed, pooled**2 / concentration
-    # Cox's rows hold only part of its information, so they lend just their average weight.
+    # The rows of sets hold only part of their information, so they lend just their average weight.
     out[state.POOLED] = pooled if sets is None else out[state.INVERSE_HESSIAN] * pooled / unweighted
 
 

@@ -4,19 +4,19 @@ from ..arrays import Booleans, Floats, Integers
 from . import state
 from .columns import load_column
 from .compile import inlined, kernel, routine
-from .cox import weigh_events
 from .newton import minimise
 from .objective import differentiate, extend_start, remember_start, value_at
 from .report import Assessment, assess, report
-from .state import Clusters, Columns, Flaws, Problem, RiskSets, Rows, Solver, Start, Units
+from .sets import weigh_sets
+from .state import Clusters, Columns, Flaws, Problem, Rows, Sets, Solver, Start, Units
 from .vectors import copy, count_beyond, fill
 
 _NO_START = -1
 
 
 @routine
-def _take_in_weights(problem: Problem, rows: Rows, sets: RiskSets | None, units: Units, gaps: bool) -> float:
-    """Prepare what depends on the weights. Returns the rows that have any, with repeats; for Cox, events."""
+def _take_in_weights(problem: Problem, rows: Rows, sets: Sets | None, units: Units, gaps: bool) -> float:
+    """Prepare what depends on the weights. Returns the rows that have any, with repeats; for sets, events."""
     present, events, total = 0.0, 0.0, 0.0
     for i in range(len(rows.weight)):
         repeats = 1 / units.root_share[i] ** 2 if rows.weight[i] > 0 else 0.0
@@ -27,7 +27,7 @@ def _take_in_weights(problem: Problem, rows: Rows, sets: RiskSets | None, units:
         for i in range(len(rows.weight)):
             rows.weight[i] *= present / total
     if sets is not None:
-        weigh_events(rows, sets)
+        weigh_sets(rows, sets)
     return float(round(present if sets is None else events))
 
 
@@ -66,7 +66,7 @@ def _set_start(problem: Problem, columns: Columns, solver: Solver, start: Floats
 def fit_models(
     problem: Problem,
     rows: Rows,
-    sets: RiskSets | None,
+    sets: Sets | None,
     clusters: Clusters | None,
     solver: Solver,
     units: Units,
@@ -83,13 +83,15 @@ def fit_models(
     contrasts: Floats,
     table: Floats,
     directions: Floats,
+    by_row: Floats,
 ) -> None:
     """Fit the models whose columns are members[bounds[m]:bounds[m + 1]].
 
     Columns number `shared` first, then `features`, which are always covered. `start` must be zero for
     every column that some model lacks. `observations` holds y, the weights and the offset: once, or once
     for each model. Each covered coefficient (or, if there are any, each of `contrasts`) fills a row of
-    `table` and of `directions`, which may have no columns.
+    `table` and of `directions`, which may have no columns. `by_row`, unless it is empty, gets each model's
+    predictors, weights, slopes and curvatures.
     """
     fill(columns.source, -1)
     line, count, stale_weights = 0, 0.0, True
@@ -123,7 +125,10 @@ def fit_models(
         if status == state.OK:
             found = assess(problem, rows, sets, clusters, solver, units, flaws, k, count)
         else:
-            found = Assessment(status, False, 1.0, count, 0, 0)
+            found = Assessment(status, False, 1.0, count, count, 0, 0)
+        if len(by_row):
+            for part, values in enumerate((rows.eta, rows.weight, rows.slope, rows.curve)):
+                copy(by_row[m, part], values, by_row.shape[2])
 
         first_line = line
         for j in range(len(contrasts) or k):

@@ -14,7 +14,7 @@ from .collinear import factorise_design, mend_near_alias
 from .compile import inlined, routine
 from .flaws import add_aliases
 from .objective import differentiate, value_at
-from .state import COLLINEAR, NOT_CONVERGED, OK, SEPARATED, Columns, Flaws, Problem, RiskSets, Rows, Solver
+from .state import COLLINEAR, NOT_CONVERGED, OK, SEPARATED, Columns, Flaws, Problem, Rows, Sets, Solver
 from .vectors import combine, copy, count_beyond, dot, fill
 
 _STALLED = 1e-10  # a squared step, in standard errors, that need not shrink further if it cannot
@@ -29,7 +29,7 @@ def _move(solver: Solver, k: int, length: float) -> None:
 
 
 @routine
-def _search(problem: Problem, rows: Rows, sets: RiskSets | None, solver: Solver, k: int) -> bool:
+def _search(problem: Problem, rows: Rows, sets: Sets | None, solver: Solver, k: int) -> bool:
     """Halve the step while that lowers the objective, and move there. False if nothing lowers it."""
     best, size = value_at(problem, rows, sets, solver, solver.coef, k)
     best += 1e-13 * size
@@ -94,7 +94,7 @@ def _factorise_damped(solver: Solver, k: int) -> None:
 def _settle_rank(
     problem: Problem,
     rows: Rows,
-    sets: RiskSets | None,
+    sets: Sets | None,
     solver: Solver,
     flaws: Flaws,
     columns: Columns,
@@ -116,7 +116,7 @@ def _settle_rank(
 def minimise(
     problem: Problem,
     rows: Rows,
-    sets: RiskSets | None,
+    sets: Sets | None,
     solver: Solver,
     flaws: Flaws,
     columns: Columns,
@@ -164,5 +164,5 @@ def minimise(
         if not (trusted or _search(problem, rows, sets, solver, k)):
             break
         copy(solver.coef, solver.trial, k)
-    # Cox's objective is bounded and convex, so it stalls only where the risks overflow on the way out.
+    # An objective of sets is bounded and convex, so it stalls only where its terms overflow on the way out.
     return NOT_CONVERGED if sets is None else SEPARATED

@@ -1,13 +1,13 @@
 """The objective's value, gradient and Hessian: all that Newton's method knows of a family.
 
-`sets` is None outside Cox. Numba then drops the Cox branches without compiling them.
+`sets` is None for a sum over rows. Numba then drops the other branches without compiling them.
 """
 
 from ..arrays import Floats
 from .compile import inlined, kernel
-from .cox import centre_hessian, cox_derivatives, cox_value
 from .loops import call_loop
-from .state import Problem, RiskSets, Rows, Solver, Start
+from .sets import keep_start, sets_derivatives, sets_hessian, sets_value
+from .state import Problem, Rows, Sets, Solver, Start
 from .vectors import combine, copy, dot, project, weighted_gram
 
 
@@ -21,12 +21,12 @@ def _predict(problem: Problem, rows: Rows, coef: Floats, k: int) -> None:
 
 @kernel
 def value_at(
-    problem: Problem, rows: Rows, sets: RiskSets | None, solver: Solver, coef: Floats, k: int
+    problem: Problem, rows: Rows, sets: Sets | None, solver: Solver, coef: Floats, k: int
 ) -> tuple[float, float]:
     """The objective, and the size of the terms that were added to get it."""
     _predict(problem, rows, coef, k)
     if sets is not None:
-        cox_value(rows, sets)
+        sets_value(rows, sets)
     else:
         vectors = (rows.eta, rows.y, rows.weight, rows.scratch, rows.scratch, rows.totals)
         call_loop(problem.value_loop, len(rows.eta), problem.parameter, vectors)
@@ -38,12 +38,12 @@ def value_at(
 
 @inlined
 def differentiate(
-    problem: Problem, rows: Rows, sets: RiskSets | None, solver: Solver, coef: Floats, k: int, moved: bool
+    problem: Problem, rows: Rows, sets: Sets | None, solver: Solver, coef: Floats, k: int, moved: bool
 ) -> None:
     """Fill the gradient and Hessian at `coef`. A quadratic's Hessian is kept once it has `moved`."""
     _predict(problem, rows, coef, k)
     if sets is not None:
-        cox_derivatives(rows, sets)
+        sets_derivatives(rows, sets)
     else:
         vectors = (rows.eta, rows.y, rows.weight, rows.slope, rows.curve, rows.totals)
         call_loop(problem.derivative_loop, len(rows.eta), problem.parameter, vectors)
@@ -56,17 +56,16 @@ def differentiate(
     for j in range(k):
         solver.gross[j] = abs(solver.hessian[j, j])
     if sets is not None:
-        centre_hessian(rows, sets, solver, k)
+        sets_hessian(rows, sets, solver, k)
     for j in range(len(solver.penalty)):
         for m in range(j + 1):
             solver.hessian[j, m] += solver.penalty[j, m]
 
 
 @inlined
-def remember_start(rows: Rows, sets: RiskSets | None, solver: Solver, start: Start, k: int) -> None:
+def remember_start(rows: Rows, sets: Sets | None, solver: Solver, start: Start, k: int) -> None:
     if sets is not None:
-        copy(sets.start_risk, sets.risk, len(sets.risk))
-        copy(sets.start_inverse_total, sets.inverse_total, len(sets.mass))
+        keep_start(sets, False)
     copy(start.slope, rows.slope, len(rows.slope))
     copy(start.curve, rows.curve, len(rows.curve))
     copy(start.totals, rows.totals, 2)
@@ -76,7 +75,7 @@ def remember_start(rows: Rows, sets: RiskSets | None, solver: Solver, start: Sta
 
 
 @inlined
-def extend_start(rows: Rows, sets: RiskSets | None, solver: Solver, start: Start, known: int, k: int) -> None:
+def extend_start(rows: Rows, sets: Sets | None, solver: Solver, start: Start, known: int, k: int) -> None:
     """The gradient and Hessian at the remembered start, where only the columns from `known` on are new."""
     project(rows.x, start.slope, known, k, start.gradient)
     weighted_gram(rows.x, start.curve, known if sets is None else 0, k, start.hessian)
@@ -85,6 +84,5 @@ def extend_start(rows: Rows, sets: RiskSets | None, solver: Solver, start: Start
         solver.gradient[j], solver.gross[j] = start.gradient[j], abs(start.hessian[j, j])
         copy(solver.hessian[j], start.hessian[j], j + 1)
     if sets is not None:
-        copy(sets.risk, sets.start_risk, len(sets.risk))
-        copy(sets.inverse_total, sets.start_inverse_total, len(sets.mass))
-        centre_hessian(rows, sets, solver, k)
+        keep_start(sets, True)
+        sets_hessian(rows, sets, solver, k)

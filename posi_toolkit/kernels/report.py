@@ -7,10 +7,18 @@ from ..arrays import Floats
 from . import state
 from .cholesky import solve
 from .compile import inlined, routine
-from .cox import cox_scores
 from .flaws import first_flaw
-from .influence import cluster_variances, dispersion, measure_clusters, measure_rows, normalise, row_variances
-from .state import Clusters, Columns, Flaws, Problem, RiskSets, Rows, Solver, Units
+from .influence import (
+    cluster_variances,
+    curved_rows,
+    dispersion,
+    measure_clusters,
+    measure_rows,
+    normalise,
+    row_variances,
+)
+from .sets import sets_scores
+from .state import Clusters, Columns, Flaws, Problem, Rows, Sets, Solver, Units
 from .vectors import combine, dot, fill
 
 MIN_CLUSTERS = 5
@@ -23,6 +31,7 @@ class Assessment(NamedTuple):
     fitted: bool
     dispersion: float
     observations: float
+    curved_rows: float
     rank: int
     clusters: int
 
@@ -31,7 +40,7 @@ class Assessment(NamedTuple):
 def assess(
     problem: Problem,
     rows: Rows,
-    sets: RiskSets | None,
+    sets: Sets | None,
     clusters: Clusters | None,
     solver: Solver,
     units: Units,
@@ -49,7 +58,7 @@ def assess(
     elif rows.totals[0] <= problem.noise_floor:
         status = state.PERFECT_FIT
     if sets is not None:
-        cox_scores(rows, sets, k)
+        sets_scores(rows, sets, k)
     x = rows.x if sets is None else sets.centred
     if clusters is None:
         measure_rows(rows, x, solver, units, flaws, k)
@@ -57,7 +66,7 @@ def assess(
         n_clusters = measure_clusters(rows, x, sets, solver, units, clusters, flaws, k)
         if n_clusters < MIN_CLUSTERS:
             status = state.TOO_FEW_CLUSTERS
-    return Assessment(status, True, phi, count, rank, n_clusters)
+    return Assessment(status, True, phi, count, curved_rows(rows, units), rank, n_clusters)
 
 
 @inlined
@@ -88,7 +97,7 @@ def _is_constant(columns: Columns, contrast: Floats, k: int) -> bool:
 def report(
     problem: Problem,
     rows: Rows,
-    sets: RiskSets | None,
+    sets: Sets | None,
     clusters: Clusters | None,
     solver: Solver,
     units: Units,
@@ -103,6 +112,7 @@ def report(
     """Fill the table's row for `units.contrast`, and its influences of length 1 (zeros if flagged)."""
     fill(out, math.nan)
     out[state.DISPERSION], out[state.OBSERVATIONS] = model.dispersion, model.observations
+    out[state.CURVED_ROWS] = model.curved_rows
     out[state.RANK], out[state.CLUSTERS], status = model.rank, model.clusters, model.status
     if model.fitted:
         size, intercept = _standardise_contrast(problem, columns, units.contrast, k)

@@ -4,7 +4,7 @@ Vectors over rows are padded to whole vector registers with rows of weight zero.
 those of the standardised columns.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..arrays import Floats, Integers
 
@@ -14,7 +14,7 @@ PERFECT_FIT, TOO_FEW_ROWS, TOO_FEW_CLUSTERS, NOT_CONVERGED, INFINITE = range(6, 
 
 # The columns of a coefficient's row in the output table. The variances are described in influence.py.
 ESTIMATE, STATUS, HC0, HC3, POOLED, INVERSE_HESSIAN, EFFECTIVE_UNITS, INFLUENTIAL_ROWS = range(8)
-DISPERSION, OBSERVATIONS, RANK, CLUSTERS, LOSS, N_FIELDS = range(8, 14)
+EFFECTIVE_EVENTS, DISPERSION, OBSERVATIONS, CURVED_ROWS, RANK, CLUSTERS, LOSS, N_FIELDS = range(8, 16)
 
 # In `Columns.source`: the column gave way to its remainder, for being nearly collinear.
 REPLACED = -2
@@ -143,6 +143,25 @@ class RiskSets(NamedTuple):
     between: Floats
     centred: Floats  # the covariates, less their mean over the risk sets that each row is in
     scores: Floats
+
+
+class MatchedSets(NamedTuple):
+    """Strata of 0/1 outcomes, each conditioned on its number of cases. Their rows lie together."""
+
+    whole: bool  # every set lies within one cluster
+    strata: Integers  # the sets' bounds
+    repeats: Floats
+    chances: Floats  # laid out in matched.py
+    start_chances: Floats
+    sums: Floats
+    switching: Any  # complex, by row
+    moments: Any  # complex: two vectors of coefficients
+    between: Floats
+    centred: Floats  # the covariates, less their set's mean
+    scores: Floats
+
+
+Sets = RiskSets | MatchedSets
 
 
 class Columns(NamedTuple):

@@ -4,6 +4,7 @@ from ..errors import InputError
 from ..kernels.special import exp
 from .base import Dispersion, Family, SingleIndex
 from .binomial import Binomial
+from .conditional_logit import ConditionalLogit
 from .cox import Cox
 from .custom import Loss
 from .gamma import Gamma
@@ -16,6 +17,7 @@ from .pseudo_huber import PseudoHuber
 
 __all__ = [
     "Binomial",
+    "ConditionalLogit",
     "Cox",
     "Dispersion",
     "Family",

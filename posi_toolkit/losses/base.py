@@ -22,7 +22,7 @@ class Dispersion(Enum):
 
 
 class Family:
-    """A kind of regression: a `SingleIndex` loss, or `Cox`.
+    """A kind of regression: a `SingleIndex` loss, or a likelihood that compares rows within sets.
 
     Attributes
     ----------
@@ -37,6 +37,9 @@ class Family:
     unit_dispersion = False  # whether variance="model" takes the dispersion to be 1
     in_response_units = False  # whether eta has the response's units, and not a link's
     proportions = False  # whether the response is binary, or a share of trials
+    counts_events = False  # whether the response counts events, which may be rare
+    conditional = False  # whether rows are compared within sets, so that there are no intercepts
+    biased_by_groups = True  # whether an intercept for each of many small groups biases the slopes
 
     def mean(self, eta: Floats) -> Floats:
         """The prediction on the response's scale."""
@@ -118,6 +121,7 @@ class Mixture(SingleIndex):
         self.curvature = max(bounds) if len(bounds) == len(parts) else None
         self.convex = all(loss.convex for _, loss in parts)
         self.proportions = any(loss.proportions for _, loss in parts)
+        self.biased_by_groups = len(parts) > 1 or parts[0][1].biased_by_groups
         self.pointwise_value, self.pointwise_derivatives = _zero_value, _zero_derivatives
         for factor, loss in parts:
             self._accumulate(factor, loss)

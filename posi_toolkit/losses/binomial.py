@@ -26,6 +26,7 @@ class Proportion(SingleIndex):
 
     proportions = True
     unit_dispersion = True
+    counts_events = True
     response_range = "values from 0 to 1"
 
     def in_range(self, y: Floats) -> Any:

@@ -30,6 +30,8 @@ class Cox(Family):
     curvature = 1.0  # in the range of the linear predictor over a risk set
     dispersion = Dispersion.ONE
     unit_dispersion = True
+    counts_events = True
+    conditional = True
 
     def __init__(
         self,

@@ -62,7 +62,7 @@ class Loss(SingleIndex):
         self.pointwise_value = user_pointwise(lambda eta, y, _: float(its_value(eta, y)))
         self.pointwise_derivatives = user_pointwise(as_floats)
         self.curvature = curvature if curvature in (None, 0) else positive(curvature, "curvature")
-        self.name = name
+        self.name, self.biased_by_groups = name, self.curvature != 0
 
     def start(self, y: Floats, weights: Floats) -> float:
         # The link is unknown: try the centres that suit a logit, an identity and a log.

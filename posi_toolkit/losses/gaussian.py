@@ -28,6 +28,7 @@ class Gaussian(SingleIndex):
     name = "gaussian"
     curvature = 0.0
     in_response_units = True
+    biased_by_groups = False
     pointwise_value = staticmethod(squared_value)
     pointwise_derivatives = staticmethod(squared_derivatives)
 

@@ -37,6 +37,7 @@ class NegativeBinomial(LogLink):
     """
 
     unit_dispersion = True
+    counts_events = True
     pointwise_value = staticmethod(negative_binomial_value)
     pointwise_derivatives = staticmethod(negative_binomial_derivatives)
 

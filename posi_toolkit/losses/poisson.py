@@ -25,6 +25,7 @@ class LogLink(SingleIndex):
     """A loss for a non-negative response whose mean is exp(eta)."""
 
     curvature = 1.0
+    biased_by_groups = False
     response_range = "values of 0 or more"
 
     def in_range(self, y: Floats) -> Any:
@@ -54,5 +55,6 @@ class Poisson(LogLink):
     name = "poisson"
     dispersion = Dispersion.PEARSON
     unit_dispersion = True
+    counts_events = True
     pointwise_value = staticmethod(poisson_value)
     pointwise_derivatives = staticmethod(poisson_derivatives)

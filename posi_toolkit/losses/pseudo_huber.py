@@ -37,6 +37,7 @@ class PseudoHuber(SingleIndex):
     """
 
     in_response_units = True
+    biased_by_groups = False
     pointwise_value = staticmethod(pseudo_huber_value)
     pointwise_derivatives = staticmethod(pseudo_huber_derivatives)
 

@@ -118,7 +118,7 @@ class FitResult(Displayed, Certified):
         scale : {"response", "link"}
             The mean (for Cox, the hazard relative to covariates of zero), or the linear predictor.
         """
-        check_scale(scale)
+        check_scale(scale, self._design.sample.family)
         design, coef = (
             self._design,
             self._restriction.origin + self._restriction.basis @ self._joint.representative,

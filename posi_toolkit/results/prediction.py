@@ -11,12 +11,18 @@ from ..data.rows import Rows
 from ..data.tables import as_table
 from ..data.vectors import as_numbers
 from ..errors import InputError
+from ..losses import ConditionalLogit, Family
 
 
-def check_scale(scale: Any) -> None:
-    """Refuse a name that is no scale of prediction."""
+def check_scale(scale: Any, family: Family) -> None:
+    """Refuse a name that is no scale of prediction for the family."""
     if scale not in ("response", "link"):
         raise InputError(f"scale must be 'response' or 'link', not {scale!r}.")
+    if scale == "response" and isinstance(family, ConditionalLogit):
+        raise InputError(
+            "Conditioning on the strata leaves no intercepts, and so no probabilities. Pass scale='link' for "
+            "log odds within a stratum or, if the strata are large, write them as a factor in the formula."
+        )
 
 
 def new_rows(

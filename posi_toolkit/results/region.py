@@ -133,7 +133,7 @@ class Region(Displayed):
         covers the intercept and any terms outside `focus`. The arguments are those of `FitResult.predict`.
         """
         design = self._submodels.design
-        check_scale(scale)
+        check_scale(scale, design.sample.family)
         columns, shift, index = new_rows(design, data, offset, self._model)
         if scale == "response" and not design.sample.family.convex:
             raise InputError("This family's mean need not be monotone. Pass scale='link'.")
