@@ -12,6 +12,7 @@ from ..inference.critical import check_level, check_resamples
 from ..inference.marginal import Marginals
 from ..inference.multipliers import Multipliers
 from ..inference.permutation import choose_permutation
+from ..inference.score import ScoreTest
 from ..inference.screening import SIDES, Screening
 from ..inference.variance import check_variance
 from ..losses import Family, as_family
@@ -111,9 +112,11 @@ def screen(
     with single_threaded_blas():
         marginals = Marginals.of(design, features)
         multipliers = Multipliers(seed, design.sample.n_units, n_draws)
-        permutation, obstacle = choose_permutation(test, design, marginals.fitter, seed, n_draws)
+        score_test = ScoreTest.of(marginals)
+        permutation, obstacle = choose_permutation(test, design, score_test, seed, n_draws)
         screening = Screening(
             marginals,
+            score_test if variance == "guarded" or permutation is not None else None,
             multipliers,
             permutation,
             obstacle,

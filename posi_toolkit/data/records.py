@@ -99,6 +99,11 @@ class Sample:
         return family.proportions and family.unit_dispersion and bool(((self.y == 0) | (self.y == 1)).all())
 
     @property
+    def clustered(self) -> bool:
+        """Whether the caller said that rows depend on each other, in clusters or as a series."""
+        return self.clusters is not None and not self.strata_are_units
+
+    @property
     def n_units(self) -> int:
         """The number of independent units, each with a multiplier of its own."""
         return len(self) if self.clusters is None else int(self.clusters.max()) + 1

@@ -47,7 +47,9 @@ def with_strata_as_units(sample: Sample, labels: pd.Index) -> Sample:
     """Make many small strata the independent units of a conditional likelihood, unless it has others."""
     if not sample.family.conditional or sample.clusters is not None or len(labels) < _MIN_UNITS:
         return sample
-    if sample.repeats.sum() > _MAX_UNIT_SIZE * len(labels):
+    assert sample.strata is not None
+    sizes = np.bincount(sample.strata, sample.repeats)
+    if np.average(sizes, weights=sizes) > _MAX_UNIT_SIZE:
         return sample
     return replace(sample, clusters=sample.strata, cluster_labels=labels, strata_are_units=True)
 

@@ -116,6 +116,10 @@ class Fitter:
         """The same, reporting every coefficient."""
         return replace(self, covered=np.ones(len(self.columns), bool))
 
+    def without_clusters(self) -> Self:
+        """The same estimates, more quickly, where no variance is needed."""
+        return replace(self, sample=replace(self.sample, clusters=None))
+
     def run(
         self,
         block: Block,

@@ -158,8 +158,7 @@ class Criterion:
         design, forced = submodels.design, submodels.collection.forced_columns
         sample = design.sample
         _check(sample, name)
-        # No score needs a variance, and clusters would only slow the fits.
-        fitter = replace(Fitter.of(design), sample=replace(sample, clusters=None), tolerance=QUICK)
+        fitter = replace(Fitter.of(design).without_clusters(), tolerance=QUICK)
         basis = None
         if fitter.linear:
             fitter, projection = absorb(fitter, forced)

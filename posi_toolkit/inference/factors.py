@@ -1,17 +1,19 @@
 """The joint test of a screened feature with several columns, such as a factor."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtrc
+from scipy.special import chdtrc, log_ndtr, ndtri_exp
 
 from ..arrays import Floats
 from ..engine import Fitter
-from .joint import Joint, whitener
+from .joint import Hotelling, Joint, whitener
 from .multipliers import Multipliers
-from .permutation import Permutation
+from .score import ScoreTest
 from .variance import normal_scale
+
+_TAIL = 1.5  # a deviate below this is not worth a second fit
 
 
 class JointTest(NamedTuple):
@@ -50,11 +52,47 @@ def wald_test(
     return JointTest(score, joint_draws(directions, draws))
 
 
-def score_test(permutation: Permutation, columns: Floats) -> JointTest:
-    """For a feature with a separated level, which has no estimate but is the strongest evidence of all."""
-    units = permutation.residualise(columns)
-    scores = joint_draws(units, units @ permutation.observed_residuals[:, None])
-    return JointTest(float(scores[0]), joint_draws(units, units @ permutation.permuted_residuals.T))
+def score_test(
+    test: ScoreTest, columns: Floats, multipliers: Multipliers, wald: Callable[[], JointTest]
+) -> JointTest:
+    """Add up the squared deviates of independent contrasts, each of which is right in its tails."""
+    contrasts = _independent_contrasts(columns)
+    deviates = test.of_columns(contrasts).deviate
+    tested = ~np.isnan(deviates)
+    if not tested.any():
+        return JointTest(np.nan, np.zeros(multipliers.n_draws))
+    squares, sample = deviates[tested] ** 2, test.null.sample
+    score = float(Hotelling(len(squares), np.inf).deviate(squares.sum()))
+    if score > _TAIL and (sample.clusters is not None or sample.weighted or not sample.binary):
+        # Unequal variances correlate the contrasts. The Wald test and Bonferroni's bound each allow for that.
+        bonferroni = -ndtri_exp(min(log_ndtr(-np.sqrt(squares.max())) + np.log(len(squares)), np.log(0.5)))
+        score = score if bonferroni >= score else min(score, np.fmax(wald().score, bonferroni))
+    if not multipliers.n_draws:
+        return JointTest(score, np.zeros(0))
+    directions = test.directions(contrasts[tested])
+    return JointTest(score, joint_draws(directions, multipliers.apply(directions)))
+
+
+def _independent_contrasts(columns: Floats) -> Floats:
+    """For a factor, each level against the larger ones, on their rows alone. Otherwise, orthogonal columns.
+
+    The first is Lancaster's partition of a table: its parts are independent, whatever the reference level.
+    """
+    present = ~np.isnan(columns).any(axis=0)
+    known, contrasts = columns[:, present], np.full(columns.shape, np.nan)
+    reference = 1 - known.sum(axis=0)
+    if ((known == 0) | (known == 1)).all() and (reference >= 0).all():
+        levels = np.vstack([known, reference])
+        # Ties in size go by the first row of each level, which no coding changes.
+        levels = levels[np.lexsort((levels.argmax(axis=1), levels.sum(axis=1)))]
+        levels = levels[:-1] if reference.any() else levels[1:]
+        contrasts[:, present] = np.where(np.cumsum(levels, axis=0) > levels, np.nan, levels)
+    else:
+        centred = known - known.mean(axis=1, keepdims=True)
+        axes = whitener(centred @ centred.T) @ centred
+        contrasts = contrasts[: len(axes)]
+        contrasts[:, present] = axes
+    return contrasts
 
 
 def joint_draws(directions: Floats, draws: Floats) -> Floats:

@@ -11,6 +11,7 @@ from ..errors import InputError
 from ..kernels.gather import look_up
 
 _HELD_CELLS = 2**25
+_FEW_UNITS = 200
 
 
 def draw_seed(rng: Any) -> int:
@@ -62,6 +63,19 @@ class Multipliers:
         for units in self.chunks:
             draws += influences[:, units.start : units.stop] @ self.chunk(units, buffer)
         return draws
+
+    def studentise(self, draws: Floats) -> Floats:
+        """Normal deviates for draws whose influences lie among only a few units, and sum to zero.
+
+        No such draw can exceed the length of its multipliers, so the largest of very many would fall short
+        of the largest t statistic. Its angle with them gives a t variable, which has no such limit.
+        """
+        if not 3 <= self.n_units <= _FEW_UNITS:
+            return draws
+        lengths = self.n_units * self.matrix.var(axis=0)
+        squared_cosines = np.minimum(np.square(draws) / lengths, np.float32(1 - 1e-6))
+        # Wallace's approximation to the deviate of a t variable, here with n_units - 2 degrees of freedom.
+        return np.copysign(np.sqrt(np.float32(2.5 - self.n_units) * np.log1p(-squared_cosines)), draws)
 
     def rows_per_block(self, n_rows: int) -> int:
         """How many influences to multiply at once: enough for BLAS's full speed, in bounded memory."""

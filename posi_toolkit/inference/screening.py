@@ -13,17 +13,20 @@ from ..errors import InputError
 from ..execution import Runner
 from ..kernels import state
 from ..kernels.maxima import fold_rows
-from ..losses import Cox
 from .critical import order_for, pointwise_critical
 from .factors import JointTest, score_test, wald_test
 from .marginal import Batch, Marginals
 from .multipliers import Multipliers
 from .permutation import Permutation
-from .stepdown import keep_largest, merge_spans, spans_of, step_down
+from .score import NO_ESTIMATE, Scores, ScoreTest, has_gaps
+from .stepdown import holm, keep_largest, merge_spans, spans_of, step_down
 from .variance import Estimates, estimates
 
 SIDES = {"two-sided": 0, "greater": 1, "less": -1}
 _TIE = 1e-5  # a draw this close to the observed value may equal it but for single precision
+# Draws cannot show how extreme a feature is when its own effect, or a rare feature's skewness, dominates them.
+# Holm's bound can. It overrules them at this many times its p-value, so it adds a tenth at most to the error.
+_HOLM_PRICE = 10.0
 _MERGE_EVERY = 64
 _MAX_KEPT_DRAWS = 2**27
 
@@ -39,12 +42,22 @@ class Tests(NamedTuple):
         A t statistic; for a factor, the normal deviate of its joint test; NaN if there is no test.
     evidence
         What the draws are compared with, a column for each kind of draw: larger is further from the null.
+    tails
+        For each kind of draw, the p-value that it would approach with one feature and endless draws.
+    step
+        As in `Scores`, with the sign of the test's deviate; NaN for a factor.
     """
 
     statistic: Floats
     evidence: Floats
-    p_value: Floats
+    tails: Floats
+    step: Floats
     n: Integers
+
+    @property
+    def p_value(self) -> Floats:
+        """The raw p-values."""
+        return self.tails[:, 0]
 
     @property
     def strength(self) -> Floats:
@@ -74,9 +87,14 @@ class _Drawn(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Screening:
-    """The marginal models with their resampling. The tests use `permutation` if there is one."""
+    """The marginal models with their resampling.
+
+    The raw p-values are those of `score_test` or, without one, of the Wald test. They are adjusted by
+    `permutation` or, without one, by the multipliers.
+    """
 
     marginals: Marginals
+    score_test: ScoreTest | None
     multipliers: Multipliers
     permutation: Permutation | None
     obstacle: str  # why the default could not permute, if so
@@ -102,10 +120,12 @@ class Screening:
         tests = Tests(*map(np.concatenate, zip(*tested, strict=True)))
         adjusted = tests.p_value.copy() if n_draws else np.full(len(tests.n), np.nan)
         has_test = ~np.isnan(tests.strength)
-        for held, evidence in zip(spans, tests.evidence[has_test].T, strict=False):
-            adjusted[has_test] = np.maximum(
-                adjusted[has_test], step_down(evidence, np.concatenate(held), n_draws)
-            )
+        for kind, held in enumerate(spans):
+            drawn = step_down(tests.evidence[has_test, kind], np.concatenate(held), n_draws)
+            if self.permutation is not None:
+                bound = np.maximum(_HOLM_PRICE * holm(tests.tails[has_test, kind]), 1 / (1 + n_draws))
+                drawn = np.minimum(drawn, bound)
+            adjusted[has_test] = np.maximum(adjusted[has_test], drawn)
         return Screened(Estimates(*map(np.concatenate, zip(*fitted, strict=True))), tests, adjusted, maxima)
 
     def thresholds(self, count: int, alpha: float, runner: Runner) -> Floats:
@@ -148,65 +168,94 @@ class Screening:
 
     def _draw(self, features: range) -> _Drawn:
         batch, n_draws = self.marginals.read(features), self.multipliers.n_draws
-        table, directions, _ = self.marginals.fit(batch, directions=n_draws > 0)
+        table, directions, *_ = self.marginals.fit(batch, directions=n_draws > 0)
         wald = estimates(table, self.marginals.design.sample, self.variance)
         firsts, factors = batch.starts[:-1], np.flatnonzero(np.diff(batch.starts) > 1).tolist()
+        scores = self._raw_tests(batch, wald, table)
+        # Had the outcomes fallen otherwise, a separated feature would have an interval. So it counts too.
+        unfitted = np.flatnonzero(np.isin(wald.status, NO_ESTIMATE))
+        if self.score_test is not None and n_draws and len(unfitted):
+            directions[unfitted] = self.score_test.directions(batch.columns[unfitted])
 
         maxima = np.zeros((1, n_draws), np.float32)
         if self.permutation is None or self.intervals:
             every_draw = (
                 self.multipliers.apply(directions) if n_draws else np.zeros((len(table), 0), np.float32)
             )
-            fold_rows(every_draw, np.where(wald.status == state.OK, 0, -1), maxima)
+            fold_rows(every_draw, np.zeros(len(table), np.int64), maxima)
             multiplied: _Rows = every_draw.__getitem__
-        else:  # only the features that have no score need the multipliers
+        else:  # only the features that cannot be permuted need the multipliers
             multiplied = partial(_multiply_rows, self.multipliers, directions)
         if self.permutation is None:
-            statistic, scores, draws = wald.statistic, wald.normal_score[None], [every_draw] * bool(n_draws)
-            tail = ndtr(-self._oriented(scores[0]))
+            observed, draws = scores.deviate[None].copy(), [self._studentised(every_draw)] * bool(n_draws)
         else:
-            statistic, scores, tail, draws = self._score_tests(self.permutation, batch, wald, multiplied)
+            observed, draws = self._permute(self.permutation, batch, scores, multiplied)
+
+        statistic, deviates = scores.statistic, np.array([scores.deviate, scores.robust][: len(observed)])
+        step = np.copysign(scores.step, scores.deviate)
         for factor in factors:  # its first column stands for it
             joint, first = self._joint_test(batch, factor, wald, multiplied), firsts[factor]
-            statistic[first] = scores[:, first] = joint.score
-            tail[first] = ndtr(-joint.score)
+            statistic[first] = observed[:, first] = deviates[:, first] = joint.score
+            step[first] = np.nan
             for kind in draws:
                 kind[first] = joint.draws
 
-        evidence = self._oriented(scores) - _TIE * np.abs(scores)
-        p_value = np.nan_to_num(tail * (1 if self.side else 2), nan=1.0)
-        tests = Tests(statistic[firsts], evidence.T[firsts], p_value[firsts], self._count_rows(batch, table))
-        return _Drawn(wald, tests, maxima[0], draws, firsts[~np.isnan(tests.strength)], evidence)
+        evidence = self._oriented(observed) - _TIE * np.abs(observed)
+        tails = np.nan_to_num(ndtr(-self._oriented(deviates)) * (1 if self.side else 2), nan=1.0)
+        by_feature = statistic[firsts], evidence.T[firsts], tails.T[firsts], step[firsts]
+        tests = Tests(*by_feature, self._count_rows(batch, table))
+        return _Drawn(
+            wald, tests, self._studentised(maxima[0]), draws, firsts[~np.isnan(tests.strength)], evidence
+        )
 
-    def _score_tests(
-        self, permutation: Permutation, batch: Batch, wald: Estimates, multiplied: _Rows
-    ) -> tuple[Floats, Floats, Floats, list[Floats]]:
-        """Each column's statistic, scores, raw tail and draws. One with no score keeps its Wald test."""
+    def _raw_tests(self, batch: Batch, wald: Estimates, table: Floats) -> Scores:
+        if self.score_test is None:
+            deviate = wald.normal_score
+            return Scores(wald.statistic, wald.df, deviate, deviate, np.abs(wald.estimate))
+        scores, sample = self.score_test.of_fitted(batch.columns, wald, table), self.marginals.design.sample
+        if sample.clustered or sample.weighted:  # the pooled statistic would then mislead
+            return scores._replace(
+                statistic=np.where(wald.status == state.OK, wald.statistic, scores.deviate)
+            )
+        return scores
+
+    def _studentised(self, draws: Floats) -> Floats:
+        guarded = self.variance == "guarded" and self.marginals.design.sample.clusters is not None
+        return self.multipliers.studentise(draws) if guarded and draws.size else draws
+
+    def _permute(
+        self, permutation: Permutation, batch: Batch, scores: Scores, multiplied: _Rows
+    ) -> tuple[Floats, list[Floats]]:
+        """Each column's permuted and flipped score, and their draws; or its deviate and the multipliers'."""
         units = permutation.residualise(batch.columns)
-        score, damping, statistic, tail = permutation.observed(units, self.side)
-        scores, draws = np.array([score, score * damping]), permutation.draws(units, damping)
-        # A feature that separates the outcomes has no estimate, but its score test is sound.
-        sound = np.isin(wald.status, [state.OK, state.SEPARATED, state.PERFECT_FIT, state.NOT_CONVERGED])
-        others = np.flatnonzero(~sound | np.isnan(score))
-        statistic[others] = scores[:, others] = wald.take(others).normal_score
-        tail[others] = ndtr(-self._oriented(statistic[others]))
+        score, damping = permutation.observed(units)
+        gaps = np.flatnonzero(has_gaps(batch.columns))
+        if len(gaps):  # the correlation with the residuals of its own rows, on the same scale
+            t, df = scores.statistic[gaps], scores.df[gaps]
+            stands = permutation.stands_for(np.isnan(batch.columns[gaps])) & ~np.isnan(score[gaps])
+            score[gaps] = np.where(stands, t * np.sqrt((df + 1) / (df + t**2)), np.nan)
+        observed, draws = np.array([score, score * damping]), permutation.draws(units, damping)
+        others = np.flatnonzero(np.isnan(score + scores.deviate))
+        observed[:, others] = scores.deviate[others]
         draws[0][others] = draws[1][others] = multiplied(others)
-        return statistic, scores, tail, draws
+        return observed, draws
 
     def _joint_test(self, batch: Batch, factor: int, wald: Estimates, multiplied: _Rows) -> JointTest:
         own = slice(*batch.starts[factor : factor + 2])
-        if self.permutation is not None and (wald.status[own] == state.SEPARATED).any():
-            return score_test(self.permutation, batch.columns[own])
         model = batch.models.members[slice(*batch.models.bounds[factor : factor + 2])].tolist()
-        data = self.marginals.fitter, model, batch.columns, batch.names
-        return wald_test(*data, self.variance, self.multipliers, multiplied(own))
+
+        def by_wald() -> JointTest:
+            data = self.marginals.fitter, model, batch.columns, batch.names
+            return wald_test(*data, self.variance, self.multipliers, multiplied(own))
+
+        by_score = self.marginals.design.sample.family.counts_events or state.SEPARATED in wald.status[own]
+        if self.score_test is None or not by_score:
+            return by_wald()
+        return score_test(self.score_test, batch.columns[own], self.multipliers, by_wald)
 
     def _count_rows(self, batch: Batch, table: Floats) -> Integers:
         sample, firsts = self.marginals.design.sample, batch.starts[:-1]
-        if (
-            not isinstance(sample.family, Cox)
-            and (table[:, state.OBSERVATIONS] == sample.repeats.sum()).all()
-        ):
+        if not sample.family.conditional and (table[:, state.OBSERVATIONS] == sample.repeats.sum()).all():
             return np.full(len(firsts), sample.n)
         missing: Booleans = np.isnan(batch.columns)[firsts]
         if sample.n < len(sample):

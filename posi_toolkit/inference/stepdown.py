@@ -52,6 +52,14 @@ def control_fdp(rejections: Callable[[int], Booleans], proportion: float) -> Boo
     return rejected
 
 
+def holm(p_values: Floats) -> Floats:
+    """The smallest family-wise error rate at which each test is rejected, under any dependence."""
+    order = np.argsort(p_values)
+    adjusted = np.empty(len(p_values))
+    adjusted[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
+    return adjusted
+
+
 def benjamini_hochberg(p_values: Floats) -> Floats:
     """The smallest false discovery rate at which each test is rejected."""
     order = np.argsort(-p_values)

@@ -52,8 +52,12 @@ class Estimates(NamedTuple):
     @property
     def normal_score(self) -> Floats:
         """The normal deviates with the statistics' tail probabilities."""
-        statistic = self.statistic
-        return np.sign(statistic) * normal_scale(stdtr(self.df, -np.abs(statistic)), np.abs(statistic))
+        return t_deviate(self.statistic, self.df)
+
+
+def t_deviate(statistic: Floats, df: Floats | float) -> Floats:
+    """The normal deviate with the tail probability, and the sign, of a t statistic."""
+    return np.sign(statistic) * normal_scale(stdtr(df, -np.abs(statistic)), np.abs(statistic))
 
 
 def normal_scale(tail: Floats, size: Floats) -> Floats:
@@ -85,9 +89,8 @@ def jackknife_share(table: Floats, sample: Sample, variance: str) -> Floats | fl
     """
     if variance != "guarded":
         return float(variance == "hc3")
-    return (
-        _crowding(table) if sample.clusters is None and (sample.binary or sample.family.conditional) else 1.0
-    )
+    plain = sample.clusters is None and (sample.binary or sample.family.conditional)
+    return _crowding(table) if plain else 1.0
 
 
 def crowding_bias(table: Floats, sample: Sample) -> Floats:

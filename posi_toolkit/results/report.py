@@ -92,7 +92,7 @@ def describe_sample(sample: Sample) -> dict[str, str]:
         rows += f" with {int((sample.y > 0).sum()):,} events"
     if sample.repeats.max() > 1:
         rows += f" with {sample.repeats.sum():,.0f} trials"
-    if sample.clusters is not None and not sample.strata_are_units:
+    if sample.clustered:
         rows += f" in {sample.n_units:,} {'consecutive blocks' if sample.serial else 'clusters'}"
     if sample.strata is not None:
         rows += f", {sample.strata.max() + 1:,} strata" + " as the units" * sample.strata_are_units

@@ -1,0 +1,143 @@
+"""A screen's model without any feature, fitted to all the rows or to a feature's own."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from ..arrays import Booleans, Floats, Integers
+from ..data import Sample
+from ..engine import Fitter
+from ..kernels import state
+from ..losses import SingleIndex
+from ..models import Block
+
+_BROKEN = [state.PERFECT_FIT, state.TOO_FEW_ROWS, state.NOT_CONVERGED]
+_MIN_DF = 3
+_FAINT = 1e-12  # the least information that a row keeps, against the average
+
+
+@dataclass(frozen=True, eq=False)
+class NullModel:
+    """Fits of the covariates alone. Arrays are shaped (fits, rows), and are zero on the rows a fit lacks.
+
+    Attributes
+    ----------
+    weights
+        The prior weights, times any repeats.
+    scores, information
+        Each row's weighted score, and the weighted curvature that the model expects of it.
+    status
+        Shaped (fits, covariates).
+    df
+        The observations, less the coefficients and strata that each fit takes.
+    usable
+        Whether each fit leaves residuals to test against.
+    """
+
+    sample: Sample
+    eta: Floats
+    weights: Floats
+    scores: Floats
+    information: Floats
+    status: Integers
+    df: Floats
+    usable: Booleans
+
+    @classmethod
+    def of(cls, fitter: Fitter, gaps: Booleans | None = None) -> Self:
+        """The fit to every row, or one without each row of `gaps`."""
+        sample, shared = fitter.sample, len(fitter.columns)
+        # A column of zeros changes nothing but the rows, and gives a model even if there are no covariates.
+        blanks = np.zeros((1, len(sample))) if gaps is None else np.where(gaps, np.nan, 0.0)
+        models = Block.of([[*range(shared), shared + blank] for blank in range(len(blanks))])
+        fits = fitter.without_clusters().covering_all().run(models, blanks, by_row=True)
+        table = fits.table.reshape(len(blanks), shared + 1, -1)
+        status = table[:, :, state.STATUS].astype(int)
+        usable = ~np.isin(status, _BROKEN).any(axis=1) & ~np.isnan(table[:, -1, state.HC0])
+        fits.by_row[~usable] = 0.0
+        eta, weights, slopes, information = fits.by_row.transpose(1, 0, 2)
+        eta = np.where(weights > 0, eta, 0.0)
+        if isinstance(sample.family, SingleIndex):
+            information = weights * sample.family.information(eta)
+        floor = _FAINT * np.maximum(information.mean(axis=1, keepdims=True), 1e-280)
+        information = np.where(weights > 0, np.maximum(information, floor), 0.0)
+        df = (weights > 0) @ sample.repeats - table[:, -1, state.RANK]
+        if sample.family.conditional:
+            firsts = [0] if sample.strata is None else np.flatnonzero(np.diff(sample.strata, prepend=-1))
+            df -= np.logical_or.reduceat(weights > 0, firsts, axis=1).sum(axis=1)
+        usable &= slopes.any(axis=1) & (df >= _MIN_DF)
+        return cls(sample, eta, weights, -slopes, information, status[:, :-1], df, usable)
+
+    def take(self, fits: Integers) -> Self:
+        """The fits of some features: the same one, if they share it."""
+        if len(self.usable) == 1:
+            return self
+        parts = self.eta, self.weights, self.scores, self.information, self.status, self.df, self.usable
+        return type(self)(self.sample, *(part[fits] for part in parts))
+
+    @cached_property
+    def counts(self) -> Floats:
+        """How many observations each row stands for."""
+        return (self.weights > 0) * self.sample.repeats
+
+    @cached_property
+    def prior(self) -> Floats:
+        """Each observation's weight."""
+        return self.weights / self.sample.repeats
+
+    @cached_property
+    def residuals(self) -> Floats:
+        """Pearson's, weighted."""
+        return ratio(self.scores, np.sqrt(self.information))
+
+    @cached_property
+    def squares(self) -> Floats:
+        """Each row's sum of its observations' squared scores."""
+        return self.scores**2 / self.sample.repeats
+
+    @cached_property
+    def dispersion(self) -> Floats:
+        """The scores' variance, against what the model expects."""
+        expected = (self.prior * self.information).sum(axis=1)
+        return self.squares.sum(axis=1) / expected * self.counts.sum(axis=1) / self.df
+
+    @cached_property
+    def kurtosis(self) -> Floats:
+        """Of each fit's scores."""
+        shares = ratio(self.squares, self.squares.sum(axis=1, keepdims=True))
+        return self.counts.sum(axis=1) * (shares**2 / self.sample.repeats).sum(axis=1)
+
+    @cached_property
+    def means(self) -> Floats:
+        """A score is jump * (outcome - mean), where the outcome is 0/1, or else not negative."""
+        family = self.sample.family
+        if not self.sample.binary:
+            return ratio(self.information, self.weights)
+        if isinstance(family, SingleIndex):
+            return np.clip(family.mean(self.eta), 1e-15, 1 - 1e-15)
+        return np.clip(self.sample.y - ratio(self.scores, self.weights), 1e-15, 1 - 1e-15)
+
+    @cached_property
+    def jumps(self) -> Floats:
+        """How much an observation's score rises with its outcome."""
+        family = self.sample.family
+        if self.sample.binary and isinstance(family, SingleIndex):
+            return self.prior * (family.derivatives(self.eta, 0.0)[0] - family.derivatives(self.eta, 1.0)[0])
+        return self.prior
+
+    def by_unit(self, values: Floats) -> Floats:
+        """Sum the columns of `values` within clusters, if there are any."""
+        return values if self.sample.clusters is None else (self._membership @ values.T).T
+
+    @cached_property
+    def _membership(self) -> csr_array:
+        n = len(self.sample)
+        return csr_array((np.ones(n, np.float32), (self.sample.clusters, np.arange(n))))
+
+
+def ratio(numerator: Floats, denominator: Floats) -> Floats:
+    """A quotient that is 0 where the denominator is."""
+    return numerator / np.where(denominator > 0, denominator, np.inf)

@@ -1,0 +1,79 @@
+"""A feature's score, and its test under unequal variances."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Floats, read_only
+from ..kernels.score import NullRows, correlate
+from .null_model import NullModel
+from .residuals import Residualiser
+from .variance import guard, limit_df, t_deviate
+
+
+class Regression(NamedTuple):
+    """The null residuals regressed on each of some features, at length 1.
+
+    Attributes
+    ----------
+    slope
+        The score.
+    spread
+        Its variance under the null model, at a dispersion of 1.
+    effective
+        How many observations carry that variance.
+    shortfall
+        By how much the feature's own rows have less room beside the covariates than all the rows do.
+    statistic
+        The t statistic under one pooled variance.
+    robust_statistic, robust
+        The size of the t statistic under unequal variances, and its normal deviate.
+    """
+
+    slope: Floats
+    spread: Floats
+    effective: Floats
+    shortfall: Floats
+    statistic: Floats
+    robust_statistic: Floats
+    robust: Floats
+
+
+def regress(null: NullModel, covariates: Residualiser, units: Floats) -> Regression:
+    """NaN for a row of zeros."""
+    sample, rows = null.sample, _null_rows(null, covariates)
+    sums, buffers = np.empty((6, len(units))), np.empty((2, len(sample)), np.float32)
+    correlate(units, rows, buffers[0], buffers[1, : sample.n_units], sums)
+    slope, jackknifed, spread, concentration, reverse, reverse_squares = np.where(sums[3] > 0, sums, np.nan)
+    size, df, effective = np.abs(slope), null.df - 1, spread**2 / concentration
+    mean_room = np.average(covariates.room, weights=sample.repeats)
+    shortfall = np.maximum(mean_room * null.counts.sum(axis=1) / null.df, 1.0) + 0 * slope
+    unexplained = np.maximum(1 - slope**2 / (null.residuals**2).sum(axis=1), 1e-7)
+    pooled = null.dispersion * spread * unexplained * null.df / df
+
+    # Welch's test regresses the feature on the residuals, and so lets a few cases vary more than the controls.
+    carrying = 1 / (rows.mass.astype(float) ** 2 * (1.0 if len(rows.clusters) else rows.share)).sum(axis=1)
+    reverse = np.maximum(reverse, 1e-8 * pooled)
+    welch_df = np.minimum(2 * reverse**2 / np.maximum(reverse_squares, 1e-300), np.minimum(carrying - 1, df))
+    robust_statistic = size / np.sqrt(reverse * shortfall)
+    robust = t_deviate(robust_statistic, np.maximum(welch_df, 1.0))
+    if sample.clusters is None and not sample.binary:
+        robust_statistic = size / np.sqrt(guard(jackknifed * shortfall**2, pooled, effective))
+        forward = t_deviate(robust_statistic, limit_df(sample, df, effective, 0))
+        # Rare events are cases too, and then the feature's spread among them is what matters.
+        robust = np.maximum(forward, robust) if sample.family.counts_events else forward
+    return Regression(slope, spread, effective, shortfall, slope / np.sqrt(pooled), robust_statistic, robust)
+
+
+def _null_rows(null: NullModel, covariates: Residualiser) -> NullRows:
+    sample, share, room = null.sample, 1 / null.sample.repeats, np.maximum(covariates.room, 1e-6)
+    mass = null.by_unit(null.squares)
+    mass = mass / mass.sum(axis=1, keepdims=True)
+    if sample.clusters is None:
+        clusters, reverse_weight = np.zeros(0), share / np.maximum(room - mass * share, room / 2)
+    else:
+        left = max(1 - len(covariates.basis) / sample.n_units, 0.25)
+        clusters, reverse_weight = sample.clusters, 1 / np.maximum(left - mass, left / 2)
+    single = [read_only(part, np.float32) for part in (null.residuals, null.prior, share, room)]
+    by_unit = [read_only(part, np.float32) for part in (mass, reverse_weight)]
+    return NullRows(*single, read_only(clusters, np.int64), *by_unit)

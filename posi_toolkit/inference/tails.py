@@ -1,0 +1,159 @@
+"""The tails of a score that rests on few events, where the normal approximation fails.
+
+Here a feature's `residuals` are what the covariates leave of it, signed so that its `excess`, the sum of their
+products with the null scores, is positive.
+"""
+
+import numpy as np
+from scipy.special import ndtri_exp
+
+from ..arrays import Floats
+from ..kernels.saddlepoint import saddlepoints
+from .null_model import NullModel, ratio
+from .robust import Regression
+
+# A feature is sparse if the covariates leave this much of its squared distance from its commonest end.
+_SPARSE = 0.45
+_DOUBT = 4.0  # standard errors by which a robust variance must be smaller, for the pooled one to yield to it
+
+
+def far_deviate(null: NullModel, columns: Floats, units: Floats, room: Floats, found: Regression) -> Floats:
+    """The size of each feature's normal deviate. `columns` are the features, on the scale of their `units`."""
+    sample, sign, excess = null.sample, np.sign(found.slope)[:, None], np.abs(found.slope)
+    residuals = units * (sign * ratio(np.ones(1), np.sqrt(null.information)))
+    known = not sample.weighted and (
+        sample.binary or sample.family.conditional
+    )  # the mean fixes the variance
+    if not known:
+        dispersion = np.broadcast_to(null.dispersion, excess.shape)
+    elif sample.binary:  # what the fit took from the outcomes' variance, it took from the feature's too
+        dispersion = units**2 @ (1 / np.maximum(room, 0.05)) * found.shortfall
+    else:
+        dispersion = np.ones(len(excess))
+    sizes, steps = _from_commonest_end(columns * sign)
+    pooled = _model_tail(null, residuals, excess, steps, dispersion)
+    if sample.weighted:
+        pooled = np.minimum(pooled, _shuffled_tail(null, residuals, excess))
+
+    variance, robust = dispersion * found.spread, found.robust.copy()
+    held_back = np.flatnonzero(robust < pooled)
+    if len(held_back):
+        own = sizes[held_back], variance[held_back], dispersion[held_back]
+        robust[held_back] = np.maximum(
+            robust[held_back], pooled[held_back] / np.sqrt(_clumping(null.take(held_back), *own))
+        )
+    if sample.clustered:
+        inflation = _design_effect(null, units)
+        pooled, variance = pooled / np.sqrt(inflation), variance * inflation
+    if not known or sample.clustered or sample.start is not None:
+        fourth = ((residuals * null.prior) ** 2) ** 2 * null.information
+        events = found.spread**2 / (dispersion * ratio(fourth, null.prior).sum(axis=1))
+        effective = np.minimum(np.minimum(found.effective / null.kurtosis, events), sample.n_units)
+        pooled = pooled / yielding(excess / np.sqrt(variance), found.robust_statistic, effective)
+    return np.minimum(robust, pooled)
+
+
+def yielding(pooled: Floats, robust: Floats, effective: Floats) -> Floats:
+    """The factor, at most 1, that takes a pooled standard error down to an upper limit for the robust one.
+
+    `pooled` and `robust` are t statistics, and `effective` is how many events or units stand behind them.
+    """
+    return np.minimum(ratio(np.abs(pooled), np.abs(robust)) + _DOUBT / np.sqrt(effective), 1.0)
+
+
+def _from_commonest_end(columns: Floats) -> tuple[Floats, Floats]:
+    """Each feature less whichever extreme its values lie nearer to, and the spacing of any tied values."""
+    above = np.nan_to_num(columns - np.fmin.reduce(columns, axis=1, keepdims=True), copy=False)
+    below = np.nan_to_num(columns - np.fmax.reduce(columns, axis=1, keepdims=True), copy=False)
+    sizes = np.where((above.sum(axis=1) <= -below.sum(axis=1))[:, None], above, below)
+    tied = np.count_nonzero(sizes == 0, axis=1) > 1 + np.count_nonzero(np.isnan(columns), axis=1)
+    return sizes, tied * np.abs(sizes).min(axis=1, where=sizes != 0, initial=np.finfo(float).max)
+
+
+def _model_tail(
+    null: NullModel, residuals: Floats, excess: Floats, steps: Floats, dispersion: Floats
+) -> Floats:
+    """Under independent 0/1 or Poisson outcomes with the null model's means, given their total.
+
+    `steps` is the spacing of each feature's values, and `dispersion` scales the outcomes' variance.
+    """
+    sample, scale = null.sample, dispersion[:, None]
+    # Matched sets have a total each, which the residuals and the dispersion already allow for.
+    has_total = (
+        np.abs(null.scores.sum(axis=1, keepdims=True)) < 1e-4 * np.abs(null.scores).sum(axis=1)[:, None]
+    )
+    totals = null.jumps * (has_total & (not (sample.family.conditional and sample.binary)))
+    least_jump = np.where(null.counts > 0, null.jumps, np.inf).min(axis=1)
+    lattice = steps * least_jump / np.maximum(dispersion, 1.0)
+    problem = residuals * null.jumps, totals, null.means, null.counts / scale
+    return _saddlepoint_tail(sample.binary, problem, excess / dispersion, lattice)
+
+
+def _shuffled_tail(null: NullModel, residuals: Floats, excess: Floats) -> Floats:
+    """With the scores held fixed, and the feature drawn at random as a two-valued one of the same skewness.
+
+    Weights may depend on the outcome, as in a case-control study. Then only this keeps its level.
+    """
+    shares = null.counts / null.counts.sum(axis=1, keepdims=True)
+    centred = residuals - (residuals * shares).sum(axis=1, keepdims=True)
+    variance = np.maximum((centred**2 * shares).sum(axis=1), 1e-200)
+    skewness = (centred**2 * centred * shares).sum(axis=1) / variance**1.5
+    chance = (1 - skewness / np.sqrt(skewness**2 + 4)) / 2
+    gap = np.sqrt(variance / (chance * (1 - chance)))
+    problem = null.scores / null.sample.repeats, null.counts > 0, chance[:, None], null.counts
+    return _saddlepoint_tail(True, problem, excess / gap, np.zeros(len(excess)))
+
+
+def _saddlepoint_tail(bernoulli: bool, parts: tuple[Floats, ...], excess: Floats, lattice: Floats) -> Floats:
+    """Barndorff-Nielsen's deviate, with Daniels's second correction for sums on a lattice."""
+    problems = np.empty((len(excess), 4, parts[0].shape[1]))
+    for row, part in enumerate(parts):
+        problems[:, row] = part
+    found = np.empty((3, len(excess)))
+    saddlepoints(bernoulli, problems, np.maximum(excess - lattice / 2, 0.0), found)
+    deviance, tilt, information = np.maximum(found, 1e-200)
+    half = np.clip(tilt * lattice / 2, 1e-8, 300.0)
+    root, wald = np.sqrt(deviance), tilt * np.sqrt(information) * np.sinh(half) / half
+    deviate = np.where(root > 0.1, root + np.log(wald / root) / root, 0.0)
+    # The approximation fails at the very end of the sum's range, just where Chernoff's bound is exact.
+    _, given, means, counts = parts
+    spread = ((given != 0) * means * (1 - bernoulli * means) * counts).sum(axis=1)
+    bound = np.minimum(np.log(np.maximum(2 * np.pi * spread, 1.0)) / 2 - deviance / 2, np.log(0.5))
+    return np.maximum(deviate, -ndtri_exp(bound))
+
+
+def _clumping(null: NullModel, sizes: Floats, variance: Floats, dispersion: Floats) -> Floats:
+    """By how much unequal variances could multiply the score's null `variance`; infinite if unknown.
+
+    Outcomes cannot be negative, so carriers with the null model's mean can show an excess of events only by
+    having them in clumps. The clumps seen, thinned to that mean, bound the variance. `sizes` is each
+    feature's distance from its commonest end, and is negative where the carriers have too few events.
+    """
+    sample, fewer = null.sample, sizes.sum(axis=1, keepdims=True) < 0
+    sizes, outcomes, means = np.abs(sizes) * null.jumps, sample.y, null.means
+    if sample.binary:  # too few cases are too many controls
+        outcomes, means = np.where(fewer, 1 - outcomes, outcomes), np.where(fewer, 1 - means, means)
+        squares, spread = means, means * (1 - means)
+    else:
+        outcomes = means + ratio(null.scores, null.weights)
+        spread = dispersion[:, None] * means
+        squares = means if sample.family.conditional else spread + means**2
+    seen, expected = sizes * outcomes * null.counts, sizes * means * null.counts
+    seen_squares = (seen * sizes * outcomes).sum(axis=1)
+    expected_squares = (sizes**2 * squares * null.counts).sum(axis=1)
+    if sample.clustered:
+        seen_squares = (null.by_unit(seen) ** 2).sum(axis=1)
+        expected_squares += (null.by_unit(expected) ** 2).sum(axis=1) - (expected * sizes * means).sum(axis=1)
+    thinned = seen_squares * ratio(expected.sum(axis=1), seen.sum(axis=1))
+    sparse = variance >= _SPARSE * (sizes**2 * spread * null.counts).sum(axis=1)
+    applies = sparse & (sample.binary | ~fewer[:, 0])
+    return np.where(applies, 1 + np.maximum(thinned - expected_squares, 0.0) / variance, np.inf)
+
+
+def _design_effect(null: NullModel, units: Floats) -> Floats:
+    """Moulton's factor, at least 1: how much a common correlation within clusters raises a variance."""
+    residuals, sizes = null.residuals, null.by_unit(1.0 * (null.counts > 0))
+    total = (residuals**2).sum(axis=1)
+    pairs = (sizes * (sizes - 1)).sum(axis=1) / sizes.sum(axis=1)
+    within = ratio((null.by_unit(residuals) ** 2).sum(axis=1) - total, total * pairs)
+    return np.maximum(1 + within * ((null.by_unit(units) ** 2).sum(axis=1) - 1), 1.0)
