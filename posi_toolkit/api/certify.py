@@ -19,6 +19,7 @@ from ..results.certificate import Certificate
 from ..results.certified import certificate_of
 from ..results.tables import name_index
 from .arguments import callers_variables
+from .settle import settle_model
 
 
 def certify(
@@ -60,6 +61,7 @@ def certify(
     design = build_design(
         X, y, data, family=as_family(family), intercept=intercept, context=callers_variables(), **per_row
     )
+    design = settle_model(design)
     objective = Objective.of(Fitter.of(design), range(len(design.names)))
     if constraints is None:
         restriction = unrestricted(objective, None)

@@ -17,6 +17,7 @@ from ..losses import Family, as_family
 from ..results.fit import FitResult
 from ..results.report import describe_flags
 from .arguments import callers_variables
+from .settle import settle_model
 
 
 def fit(
@@ -61,10 +62,11 @@ def fit(
     cluster : per-row labels, optional
         Rows with the same label may depend on each other in any way.
     serial : bool or int
-        The rows are a time series, in order. Consecutive blocks, of this length if it is a number,
-        are treated as clusters.
+        The rows are a time series, in order. Consecutive blocks are treated as clusters. A number is
+        their length; with True, the more persistent the series, the longer they are.
     strata : per-row labels, optional
-        Each stratum has its own intercept or, for Cox, its own baseline hazard.
+        Each stratum has its own intercept or, for Cox, its own baseline hazard. For "binomial" the strata
+        are matched sets, and the estimate is conditional on their numbers of cases.
     variance : {"guarded", "hc0", "hc3", "model"}
         "guarded" keeps its level in small samples. "hc0" is the plain sandwich with normal
         quantiles, "hc3" its jackknife, and "model" the classical variance.
@@ -103,6 +105,7 @@ def fit(
     design = build_design(
         X, y, data, family=as_family(family), intercept=intercept, context=callers_variables(), **rows
     )
+    design = settle_model(design)
     objective = Objective.of(Fitter.of(design), range(len(design.names)))
     first = None if start is None else _read_start(start, design)
     restriction = (

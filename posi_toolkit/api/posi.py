@@ -21,6 +21,7 @@ from ..results.posi import PosiResult
 from ..results.report import describe_flags
 from ..results.tables import name_counts
 from .arguments import callers_variables, draw_seed
+from .settle import settle_collection
 
 
 def posi(
@@ -152,8 +153,9 @@ def sweep_collection(
     balanced: bool,
 ) -> PosiResult:
     """Run the bootstrap over every model, for each form of the response."""
-    multipliers = Multipliers(seed, designs[None].sample.n_units, n_draws)
     with single_threaded_blas():
+        designs = settle_collection(designs, collection)
+        multipliers = Multipliers(seed, designs[None].sample.n_units, n_draws)
         by_response = {name: Submodels.of(own, collection) for name, own in designs.items()}
         sweeps = [submodels.sweep(multipliers, runner) for submodels in by_response.values()]
     maxima = Maxima.of(np.max([sweep.maxima for sweep in sweeps], axis=0), balanced)

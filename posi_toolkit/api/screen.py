@@ -19,6 +19,7 @@ from ..losses import Family, as_family
 from ..results.report import describe_flags
 from ..results.screen import ScreenResult
 from .arguments import callers_variables, draw_seed
+from .settle import settle_screen
 
 
 def screen(
@@ -110,6 +111,7 @@ def screen(
             "Use alternative='two-sided'."
         )
     with single_threaded_blas():
+        design = settle_screen(design, features)
         marginals = Marginals.of(design, features)
         multipliers = Multipliers(seed, design.sample.n_units, n_draws)
         score_test = ScoreTest.of(marginals)

@@ -1,5 +1,6 @@
 """Groups of rows: clusters, blocks of a series, and strata."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,12 +8,13 @@ import pandas as pd
 
 from ..arrays import Integers
 from ..errors import InputError
+from .records import Design
 from .rows import Column
 from .vectors import encode_labels
 
 
 def default_block_count(n: int) -> int:
-    """How many blocks ``serial=True`` cuts a series of n rows into."""
+    """How many blocks ``serial=True`` cuts a series of n rows into, unless it is very persistent."""
     return max(2, round(0.4 * n ** (2 / 3)))
 
 
@@ -27,6 +29,16 @@ def serial_blocks(n: int, serial: Any) -> tuple[Integers, pd.Index]:
     if n < 2 or codes[-1] == 0:
         raise InputError(f"serial={serial} puts all {n:,} rows in one block. Use shorter blocks.")
     return codes, pd.RangeIndex(int(codes[-1]) + 1)
+
+
+def with_fewer_blocks(design: Design, count: float) -> Design:
+    """A series in at most `count` near-equal blocks, and at least two."""
+    sample, count = design.sample, max(int(min(count, len(design.sample))), 2)
+    if count >= sample.n_units:
+        return design
+    places = np.unique(sample.rows, return_inverse=True)[1]
+    blocks = replace(sample, clusters=places * count // sample.n, cluster_labels=pd.RangeIndex(count))
+    return replace(design, sample=blocks)
 
 
 def cluster_codes(column: Column) -> tuple[Integers, pd.Index]:

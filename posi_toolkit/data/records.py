@@ -36,8 +36,10 @@ class Sample:
         Each row's position in the caller's data, and its label there.
     clusters
         Codes 0, 1, ... for clusters or blocks of a series; None for independent rows.
-    serial
-        Whether the clusters are blocks of a series.
+    serial, chosen_blocks
+        Whether the clusters are blocks of a series, and whether their length is left to the data.
+    drifting
+        Whether the series' own level is too persistent for an intercept to have an interval.
     strata
         Codes 0, 1, ..., or None.
     strata_are_units
@@ -67,6 +69,8 @@ class Sample:
     clusters: Integers | None = None
     cluster_labels: pd.Index | None = None
     serial: bool = False
+    chosen_blocks: bool = False
+    drifting: bool = False
     strata: Integers | None = None
     strata_are_units: bool = False
     start: Floats | None = None

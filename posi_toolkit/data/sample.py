@@ -157,6 +157,7 @@ class SampleBuilder:
             clusters=ordered(clusters),
             cluster_labels=cluster_labels,
             serial=self.serial is not None,
+            chosen_blocks=isinstance(self.serial, bool | np.bool_),
             strata=ordered(strata),
             start=ordered(start),
             stop=ordered(stop),

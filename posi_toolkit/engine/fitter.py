@@ -175,6 +175,12 @@ class Fitter:
         )
         return Fits(table, unit_rows, workspace, row_values)
 
+    def fitted_rows(self, block: Block) -> Floats:
+        """`Fits.by_row` for models that may have no columns at all. Weight functions play no part."""
+        plain = replace(self, sample=self.sample_of([])).without_clusters()
+        with_blank = Block.of([[*model, len(self.columns)] for model in block.models()])
+        return plain.run(with_blank, np.zeros((1, len(self.sample))), by_row=True).by_row
+
     def sample_of(
         self,
         model: Sequence[int] | Integers,

@@ -71,6 +71,7 @@ class _CorrelationJob:
         df = limit_df(sample, df, effective, units)
         draws = self.multipliers.apply((influence[usable] / length[usable, None]).astype(np.float32))
         fisher = np.where(status == state.CONSTANT, np.nan, np.arctanh(rho[:, 0]))
-        return Estimates(fisher, np.where(usable, np.sqrt(squared), np.inf), df, status), np.abs(draws).max(
+        std_error = np.where(usable, np.sqrt(squared), np.inf)
+        return Estimates(fisher, std_error, df, status, np.zeros(len(df))), np.abs(draws).max(
             axis=0, initial=0
         )

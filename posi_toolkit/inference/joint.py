@@ -13,7 +13,7 @@ from ..engine import Fitter
 from ..engine.fitter import Fits
 from ..kernels import state
 from ..models import Block
-from .variance import Estimates, binary_rows, crowding_bias, estimates, guard, jackknife_share, normal_scale
+from .variance import Estimates, binary_rows, estimates, guard, jackknife_share, normal_scale, overfit
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +81,7 @@ class Joint:
         sizes, axes = np.linalg.eigh(whiten @ sandwich @ whiten.T)
         back = phi * self.pooled @ whiten.T @ axes
         effective = self.table[:, state.EFFECTIVE_UNITS].min()
-        bias = crowding_bias(self.table, self.sample)
+        bias = overfit(self.table, self.sample, variance) * self.table[:, state.ESTIMATE]
         return (back * guard(sizes, 1.0, effective, binary_rows(self.sample))) @ back.T + np.outer(bias, bias)
 
     def testable(self, variance: str) -> Integers:

@@ -17,9 +17,11 @@ from ..execution import Runner, blocks
 from ..kernels import state
 from ..kernels.maxima import fold_rows
 from ..models import Block, Collection
+from .extremes import allowances
 from .moments import LinearBootstrap, linear_bootstrap, worthwhile
 from .multipliers import Multipliers
 
+_PROBES = 101
 _TALL = 30_000  # rows past which a block's time matters less than making its multipliers again
 
 
@@ -54,9 +56,14 @@ class Submodels:
     @cached_property
     def n_coefficients(self) -> float:
         """About how many coefficients are covered in all, judged from a hundred evenly spaced models."""
-        count = len(self.collection)
-        some = self.collection.block(range(0, count, -(-count // 101) | 1))
-        return float(count * self.collection.covered[some.members].sum() / len(some.sizes))
+        some = self.collection.probes(_PROBES)
+        return float(len(self.collection) * self.collection.covered[some.members].sum() / len(some.sizes))
+
+    @cached_property
+    def allowances(self) -> Floats:
+        """By column, the factor by which guarded simultaneous intervals allow for extreme units."""
+        fitter = replace(self.fitter, covered=self.collection.covered, tolerance=QUICK)
+        return allowances(self.design, fitter, self.collection.probes(_PROBES))
 
     def table(self, columns: Sequence[int]) -> tuple[Integers, Floats]:
         """One model's covered columns, in the design's order, and their rows of the kernel's table."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr, ndtri, stdtr, stdtrit
 
-from ..arrays import Floats, Integers
+from ..arrays import Booleans, Floats, Integers
 from ..data import Sample
 from ..engine.status import FIXED
 from ..errors import InputError
@@ -19,27 +19,35 @@ VARIANCES = ("guarded", "hc0", "hc3", "model")
 
 _FEW_COEFFICIENTS = 5  # up to so many, a 0/1 or Cox model needs no allowance for crowding
 _COX_INFLATION = 0.5  # Cox's estimates are inflated about half as much as logistic ones
+_MOST_OVERFIT = 0.9
 _DF_PER_EVENT = 2.0
 
 
 class Estimates(NamedTuple):
-    """Coefficients or contrasts. One with a status has an infinite standard error."""
+    """Coefficients or contrasts. One with a status has an infinite standard error.
+
+    `overfit` is the share of each estimate that a crowded model may have added to it.
+    """
 
     estimate: Floats
     std_error: Floats
     df: Floats
     status: Integers
+    overfit: Floats
 
-    def take(self, which: Integers) -> "Estimates":
+    def take(self, which: Integers | Booleans) -> "Estimates":
         """Some of the entries."""
-        return Estimates(self.estimate[which], self.std_error[which], self.df[which], self.status[which])
+        return Estimates(*(values[which] for values in self))
 
     def interval(self, critical: float | Floats) -> tuple[Floats, Floats]:
         """Bounds from the t quantile that has the tail probability of the normal `critical` value."""
         margin = -stdtrit(self.df, ndtr(-critical)) * self.std_error
         bounded = np.isfinite(margin)
-        return np.where(bounded, self.estimate - margin, -np.inf), np.where(
-            bounded, self.estimate + margin, np.inf
+        lower = np.where(bounded, self.estimate - margin, -np.inf)
+        upper = np.where(bounded, self.estimate + margin, np.inf)
+        # Overfitting moves an estimate away from zero, so only a bound on that side of it needs to give.
+        return lower * np.where(lower > 0, 1 - self.overfit, 1), upper * np.where(
+            upper < 0, 1 - self.overfit, 1
         )
 
     @property
@@ -93,13 +101,13 @@ def jackknife_share(table: Floats, sample: Sample, variance: str) -> Floats | fl
     return _crowding(table) if plain else 1.0
 
 
-def crowding_bias(table: Floats, sample: Sample) -> Floats:
-    """The part of each estimate that may be overfitting: k coefficients on m rows inflate it by k / m."""
+def overfit(table: Floats, sample: Sample, variance: str) -> Floats:
+    """The share of each estimate that is bias: about k / m, for k coefficients on m rows of 0/1 outcomes."""
     family = sample.family
-    if not (family.proportions or family.conditional):
+    if variance != "guarded" or not (family.proportions or family.conditional):
         return np.zeros(len(table))
-    share = table[:, state.RANK] / table[:, state.CURVED_ROWS] * np.sqrt(_crowding(table))
-    return table[:, state.ESTIMATE] * share * (_COX_INFLATION if isinstance(family, Cox) else 1.0)
+    share = table[:, state.RANK] / np.fmax(table[:, state.CURVED_ROWS], 1.0) * np.sqrt(_crowding(table))
+    return np.minimum(share * (_COX_INFLATION if isinstance(family, Cox) else 1.0), _MOST_OVERFIT)
 
 
 def guard(
@@ -123,11 +131,10 @@ def estimates(table: Floats, sample: Sample, variance: str) -> Estimates:
         if variance == "guarded":
             pooled = phi * table[:, state.POOLED]
             squared = guard(squared, pooled, table[:, state.EFFECTIVE_UNITS], binary_rows(sample))
-            squared += crowding_bias(table, sample) ** 2
     usable = status == state.OK
     std_error = np.sqrt(np.where(usable, squared, np.where(status == FIXED, 0.0, np.inf)))
     df = np.where(usable, _degrees_of_freedom(table, sample, variance), np.inf)
-    return Estimates(table[:, state.ESTIMATE], std_error, df, status)
+    return Estimates(table[:, state.ESTIMATE], std_error, df, status, overfit(table, sample, variance))
 
 
 def _degrees_of_freedom(table: Floats, sample: Sample, variance: str) -> Floats | float:

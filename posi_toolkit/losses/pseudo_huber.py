@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from ..arrays import Floats
+from ..errors import InputError
 from ..kernels.compile import pointwise
 from .base import SingleIndex, positive
 
@@ -25,15 +26,21 @@ class PseudoHuber(SingleIndex):
 
     Parameters
     ----------
-    scale : float
-        The residual size, in the response's units, at which the loss turns linear. About 1.3
-        robust standard deviations of the residuals is usual. It is held fixed in every model.
+    scale : float, optional
+        The residual size, in the response's units, at which the loss turns linear. By default it is 1.345
+        robust standard deviations of the largest model's residuals. It is held fixed in every model. One
+        so small that few residuals lie within it is refused.
 
     Examples
     --------
     >>> import posi_toolkit as pt
     >>> pt.PseudoHuber(scale=2.0).curvature
     0.75
+    >>> pt.fit([0, 1, 2, 3, 4, 5, 6], [0.1, 0.9, 2.2, 2.9, 40, 5.1, 5.8], family=pt.PseudoHuber()).coef.round()
+    coefficient
+    Intercept    0.0
+    x0           1.0
+    Name: estimate, dtype: float64
     """
 
     in_response_units = True
@@ -41,10 +48,18 @@ class PseudoHuber(SingleIndex):
     pointwise_value = staticmethod(pseudo_huber_value)
     pointwise_derivatives = staticmethod(pseudo_huber_derivatives)
 
-    def __init__(self, scale: float) -> None:
-        self.scale = self.parameter = positive(scale, "scale")
-        self.curvature = 1.5 / self.scale
-        self.name = f"pseudo-Huber (scale = {scale:g})"
+    def __init__(self, scale: float | None = None) -> None:
+        self.scale = None if scale is None else positive(scale, "scale")
+        self.curvature = None if self.scale is None else 1.5 / self.scale
+        self.name = "pseudo-Huber" if scale is None else f"pseudo-Huber (scale = {scale:g})"
+
+    @property
+    def parameter(self) -> float:  # type: ignore[override]
+        if self.scale is None:
+            raise InputError(
+                "PseudoHuber() finds its scale only as the family of a fit. Here, give it a scale."
+            )
+        return self.scale
 
     def start(self, y: Floats, weights: Floats) -> float:
         return float(np.median(y))

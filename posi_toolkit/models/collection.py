@@ -104,6 +104,10 @@ class Collection:
         """Whether the models were given one by one."""
         return self._listed is not None
 
+    def probes(self, count: int) -> Block:
+        """About `count` evenly spaced models. An odd spacing meets every term both in and out."""
+        return self.block(range(0, len(self), -(-len(self) // count) | 1))
+
     def block(self, models: range) -> Block:
         """The design's columns in each of the numbered models."""
         return self._numbering.expand(models, self._option_columns, self.forced_columns, self.max_columns)

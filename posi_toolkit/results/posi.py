@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..arrays import Floats
 from ..blas import single_threaded_blas
 from ..errors import InputError
 from ..execution import Runner
@@ -155,8 +156,10 @@ class PosiResult(Displayed, HasCondition):
             A row for each covered coefficient, with estimate, std_error, lower, upper, p_adjusted,
             naive_lower, naive_upper and status. The naive bounds ignore the selection.
         """
-        names, found, size = self._one_model(terms, response)
-        return pd.DataFrame(simultaneous_columns(found, self._maxima, self._level(level), size), names)
+        names, found, allowance, size = self._one_model(terms, response)
+        return pd.DataFrame(
+            simultaneous_columns(found, allowance, self._maxima, self._level(level), size), names
+        )
 
     def region(self, terms: Any = None, level: float | None = None, *, response: Hashable = None) -> Region:
         """One model's joint region: for contrasts, predictions and tests of whole factors.
@@ -236,7 +239,7 @@ class PosiResult(Displayed, HasCondition):
         if terms is None and [term.name for term in self.models.terms] not in self.models:
             return overview
         terms = self.models.label(self._resolve(terms))
-        names, found, _ = self._one_model(terms, response)
+        names, found, *_ = self._one_model(terms, response)
         table = self.conf_int(terms, level, response=response)
         facts = {**overview.facts, "Shown": " + ".join(map(str, terms)) or "no terms"}
         if response is not None:
@@ -260,6 +263,10 @@ class PosiResult(Displayed, HasCondition):
             "Critical value": f"{value} (naive {pointwise_critical(level):.3f}; Monte Carlo error "
             f"{self._maxima.error(level, int(critical.idxmax())):.3f} from {self.n_resamples:,} draws)",
         }
+        if (allowance := self._allowances(self._submodels()).max()) >= 1.005:
+            facts["Extreme units"] = (
+                f"a few carry some coefficients, so intervals for terms of over two values are {allowance - 1:.0%} wider"
+            )
         if self.flagged:
             facts["Flagged"] = describe_flags(self.flagged, self.n_models, "models")
         return Report(
@@ -293,8 +300,11 @@ class PosiResult(Displayed, HasCondition):
     def _wald_sweeps(self) -> WaldSweeps:
         return WaldSweeps(self._by_response, self._seed, self.n_resamples, self._runner)
 
-    def _one_model(self, terms: Any, response: Hashable) -> tuple[pd.Index, Estimates, int]:
-        """A model's covered coefficients, their estimates, and its size."""
+    def _allowances(self, submodels: Submodels) -> Floats:
+        return submodels.allowances if self.variance == "guarded" else np.ones(len(submodels.design.names))
+
+    def _one_model(self, terms: Any, response: Hashable) -> tuple[pd.Index, Estimates, Floats, int]:
+        """A model's covered coefficients, their estimates and allowances, and its size."""
         submodels, model = self._submodels(response), self._resolve(terms)
         nothing = np.zeros(0, int), np.zeros((0, state.N_FIELDS))
         columns, table = submodels.table(self.models.columns(model)) if model else nothing
@@ -302,6 +312,7 @@ class PosiResult(Displayed, HasCondition):
         return (
             names,
             estimates(table, submodels.design.sample, self.variance),
+            self._allowances(submodels)[columns],
             len(model) - len(self.models.forced),
         )
 
@@ -316,5 +327,9 @@ class PosiResult(Displayed, HasCondition):
         models, sizes, columns, *found = (column[order] for column in joined)
         keys = {"model": labels[models], "coefficient": name_index(submodels.design.names).take(columns)}
         return pd.DataFrame(
-            keys | simultaneous_columns(Estimates(*found), self._maxima, level, sizes), copy=False
+            keys
+            | simultaneous_columns(
+                Estimates(*found), self._allowances(submodels)[columns], self._maxima, level, sizes
+            ),
+            copy=False,
         )

@@ -12,6 +12,7 @@ from ..arrays import Booleans, Floats, Integers
 from ..engine import STATUS_NAMES
 from ..errors import InputError
 from ..execution import Runner
+from ..inference.agreement import agree_with_tests
 from ..inference.correlation import correlations
 from ..inference.critical import Maxima, check_level, order_for
 from ..inference.marginal import Marginals
@@ -104,7 +105,8 @@ class ScreenResult(Displayed, HasCondition):
         everything = self._screening.marginals.coefficient_names(range(self.n_models))
         found = self._screened.estimates
         return pd.DataFrame(
-            self._bounds(found, level) | {"status": STATUS_NAMES[found.status]}, name_index(everything)
+            self._bounds(np.arange(len(everything)), level) | {"status": STATUS_NAMES[found.status]},
+            name_index(everything),
         )
 
     def selected(
@@ -143,9 +145,7 @@ class ScreenResult(Displayed, HasCondition):
         It compares coefficients in the features' own units, so standardise them first if those differ.
         """
         found = self._screened.estimates
-        return self._largest(
-            found, (found.estimate, *found.interval(self._maxima.critical(self._level(level)))), absolute
-        )
+        return self._largest(found, (found.estimate, *self._intervals(level)), absolute)
 
     def max_correlation(self, level: float | None = None, *, absolute: bool = True) -> Largest:
         """An interval for the largest partial correlation with the response: the paper's (27)."""
@@ -204,7 +204,9 @@ class ScreenResult(Displayed, HasCondition):
         notes = [f"The {_SHOWN} strongest are shown; to_frame() has them all."] * (self.n_models > _SHOWN)
         table = self._rows(self._ranking[:_SHOWN], level)
         if ((table.p_adjusted <= 1 - level) & (table.lower < 0) & (table.upper > 0)).any():
-            notes.append("The test is sharper than the intervals, so a selected feature's can hold zero.")
+            notes.append(
+                "A selected feature's interval holds zero: it has a status, or a joint or one-sided test."
+            )
         return Report("Marginal screen", facts, table, notes)
 
     def _model_sets(self) -> Mapping[Hashable, Marginals]:
@@ -254,18 +256,30 @@ class ScreenResult(Displayed, HasCondition):
         self._screening.marginals.check_unchanged()
         return correlations(self._screening.marginals, self._screening.multipliers, self._runner)
 
-    def _bounds(self, found: Estimates, level: float | None) -> dict[str, Any]:
+    def _intervals(self, level: float | None) -> tuple[Floats, Floats]:
+        """The simultaneous bounds of every column."""
+        level, screening, screened = self._level(level), self._screening, self._screened
+        critical = float(self._maxima.critical(level))
+        lower, upper = screened.estimates.interval(critical)
+        if screening.score_test is not None and self.variance == "guarded" and not screening.side:
+            firsts = screening.marginals.features.starts[:-1]
+            wald = lower[firsts], screened.estimates.estimate[firsts], upper[firsts]
+            lower[firsts], upper[firsts] = agree_with_tests(
+                *wald, screened.tests, screened.p_adjusted, critical, level
+            )
+        return lower, upper
+
+    def _bounds(self, columns: Integers, level: float | None) -> dict[str, Any]:
+        found, bounds = self._screened.estimates.take(columns), [np.nan, np.nan]
         lower, upper = (
-            found.interval(self._maxima.critical(self._level(level)))
-            if self._screening.intervals
-            else (np.nan, np.nan)
+            [own[columns] for own in self._intervals(level)] if self._screening.intervals else bounds
         )
         return {"estimate": found.estimate, "std_error": found.std_error, "lower": lower, "upper": upper}
 
     def _rows(self, features: Integers, level: float | None) -> pd.DataFrame:
         marginals, tests, columns = self._screening.marginals, self._screened.tests, self._leading[features]
         found = self._screened.estimates.take(columns)
-        table = self._bounds(found, level) | {
+        table = self._bounds(columns, level) | {
             "statistic": tests.statistic[features],
             "p_value": tests.p_value[features],
             "p_adjusted": self._screened.p_adjusted[features],

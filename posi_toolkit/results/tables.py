@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
-from ..arrays import Integers
+from ..arrays import Floats, Integers
 from ..engine.status import EXPLANATIONS, STATUS_NAMES
 from ..inference.critical import Maxima, pointwise_critical
 from ..inference.variance import Estimates
@@ -35,17 +35,18 @@ def pointwise_columns(found: Estimates, level: float) -> dict[str, Any]:
 
 
 def simultaneous_columns(
-    found: Estimates, maxima: Maxima, level: float, group: int | Integers = 0
+    found: Estimates, allowance: Floats, maxima: Maxima, level: float, group: int | Integers
 ) -> dict[str, Any]:
     """Intervals and p-values that hold over a collection, beside the intervals that ignore selection."""
-    lower, upper = found.interval(maxima.critical(level, group))
+    widened = found._replace(std_error=found.std_error * allowance)
+    lower, upper = widened.interval(maxima.critical(level, group))
     naive_lower, naive_upper = found.interval(pointwise_critical(level))
     return {
         "estimate": found.estimate,
         "std_error": found.std_error,
         "lower": lower,
         "upper": upper,
-        "p_adjusted": maxima.p_values(found.normal_score, group),
+        "p_adjusted": maxima.p_values(widened.normal_score, group),
         "naive_lower": naive_lower,
         "naive_upper": naive_upper,
         "status": STATUS_NAMES[found.status],

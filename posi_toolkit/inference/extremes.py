@@ -1,0 +1,47 @@
+"""An allowance for extreme rows or clusters that the sample may lack.
+
+Where a few units hold most of what is known about some coefficient, the population has such units, and
+probably others that were not drawn. They move the targets, and leave no trace in a standard error.
+docs/calibration.md states the rule, and what it cannot cover.
+"""
+
+import numpy as np
+
+from ..arrays import Floats
+from ..data import Design, Sample
+from ..engine import Fitter
+from ..kernels import state
+from ..models import Block
+
+# Units over effective units. Normal columns stay below the first of each pair, and their fits below the second.
+_ORDINARY_ROWS, _ORDINARY_CLUSTERS = (6.0, 10.0), (4.0, 4.0)
+_AMPLE = 200  # effective units past which the allowance would be under 1%
+_PER_SHARE, _MOST = 1.9, 1.5
+
+
+def allowances(design: Design, fitter: Fitter, probes: Block) -> Floats:
+    """The factor for each column's simultaneous intervals, judged from the models in `probes`."""
+    sample, found = design.sample, np.ones(len(design.names))
+    n_units = sample.repeats.sum() if sample.clusters is None else sample.n_units
+    in_columns, in_fits = _ORDINARY_ROWS if sample.clusters is None else _ORDINARY_CLUSTERS
+    measured, heavy = np.zeros((2, len(found)), bool)
+    for j in np.flatnonzero(fitter.covered):
+        column = design.columns[j]
+        # A column of two values has no more extreme ones to miss.
+        measured[j] = ((column != column.min()) & (column != column.max())).any()
+        heavy[j] = measured[j] and _effective_units(column, sample) < min(n_units / in_columns, _AMPLE)
+    if sample.serial or not heavy[probes.members].any():
+        return found
+    table, reported = fitter.run(probes).table, probes.members[fitter.covered[probes.members]]
+    effective = table[heavy[reported] & (table[:, state.STATUS] == state.OK), state.EFFECTIVE_UNITS]
+    excess = 1 / effective.min(initial=np.inf) - in_fits / n_units
+    return np.where(measured, np.clip(1 + _PER_SHARE * excess, 1.0, _MOST), found)
+
+
+def _effective_units(column: Floats, sample: Sample) -> float:
+    """How many units of equal spread would be as concentrated as the column's."""
+    centred = column - np.average(column, weights=sample.repeats)
+    squares, counts = (centred / np.abs(centred).max()) ** 2, sample.repeats
+    if sample.clusters is not None:
+        squares, counts = np.bincount(sample.clusters, squares * counts), np.ones(sample.n_units)
+    return float((squares @ counts) ** 2 / (squares**2 @ counts))

@@ -1,0 +1,79 @@
+"""The scale of the pseudo-Huber loss: found from the residuals, or checked against them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ..arrays import Floats
+from ..data import Design
+from ..engine import Fitter
+from ..errors import InputError
+from ..losses import PseudoHuber
+from ..models import Block
+
+_USUAL = 1.345 * 1.4826  # Huber's 1.345 standard deviations, from the median size of normal residuals
+# Only rows within the scale of a fit give it curvature. With fewer than these, its errors are too small.
+_ENOUGH_ROWS, _ENOUGH_SHARE = 30, 0.15
+_MAX_ROUNDS, _SETTLED = 50, 1e-3
+
+
+def with_scale(design: Design, models: Sequence[Sequence[int]]) -> Design:
+    """The design with a scale that suits the first of `models`, and works for them all."""
+    family = design.sample.family
+    if not isinstance(family, PseudoHuber):
+        return design
+    scale = family.scale or _usual_scale(design, models[0])
+    enough = int(min(_ENOUGH_ROWS, _ENOUGH_SHARE * len(design.sample)))
+    sizes = np.sort(_residual_sizes(design, models, scale), axis=1)
+    # A fit with a small scale passes through as many rows as it has coefficients, and those do not count.
+    needed = [enough + len(model) for model in models]
+    least = max(
+        (
+            own[count - 1]
+            for own, count in zip(sizes, needed, strict=True)
+            if enough and 2 * count <= len(own)
+        ),
+        default=0.0,
+    )
+    if family.scale is None:
+        return _rescaled(design, max(scale, 2 * least))
+    if scale < least:
+        raise InputError(
+            f"PseudoHuber's scale={scale:g} is far below the residuals of {design.sample.response!r}, whose "
+            f"median size is {np.median(sizes, axis=1).max():.3g}. Too few rows lie within it to give standard "
+            f"errors. Use PseudoHuber() to find a scale, or give one of at least {2 * least:.2g}."
+        )
+    return design
+
+
+def _usual_scale(design: Design, model: Sequence[int]) -> float:
+    """Refit until the scale agrees with the residuals that it leaves."""
+    response = design.sample.y - design.sample.offset
+    sizes = np.abs(response - np.median(response))
+    scale = _USUAL * _median(design, sizes) or float(sizes.mean()) or 1.0
+    floor = 1e-9 * scale
+    for _ in range(_MAX_ROUNDS):
+        sizes = _residual_sizes(design, [model], scale)[0]
+        previous, scale = scale, _USUAL * _median(design, sizes, len(model))
+        if scale < floor:
+            break
+        if abs(scale - previous) < _SETTLED * previous:
+            return scale
+    # Most rows fit exactly, as when most responses are zero, so the median says nothing.
+    return max(float(sizes.mean()), floor)
+
+
+def _median(design: Design, sizes: Floats, fitted: int = 0) -> float:
+    """The weighted median, without as many of the smallest as there are fitted coefficients."""
+    middle = (1 + min(fitted / len(sizes), 0.9)) / 2
+    return float(np.quantile(sizes, middle, weights=design.sample.weights, method="inverted_cdf"))
+
+
+def _residual_sizes(design: Design, models: Sequence[Sequence[int]], scale: float) -> Floats:
+    eta = Fitter.of(_rescaled(design, scale)).fitted_rows(Block.of(models))[:, 0]
+    return np.abs(design.sample.y - eta)
+
+
+def _rescaled(design: Design, scale: float) -> Design:
+    return replace(design, sample=replace(design.sample, family=PseudoHuber(scale)))
