@@ -51,7 +51,7 @@ def measure(cell: Cell, replicates: int, seed: int) -> dict[str, float]:
         # Scaling every interval by the 95% point of `reach` gives exactly 95% coverage.
         reach = columns.pop(prefix + "reach")
         figures[prefix + "coverage"] = 100 * np.mean(reach <= 1)
-        figures[prefix + "width"] = 1 / np.quantile(reach, 0.95)
+        figures[prefix + "width"] = 1 / (np.quantile(reach, 0.95) or np.nan)
     return figures | {key: 100 * values.mean() for key, values in columns.items()}
 
 

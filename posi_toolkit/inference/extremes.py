@@ -16,7 +16,7 @@ from ..models import Block
 # Units over effective units. Normal columns stay below the first of each pair, and their fits below the second.
 _ORDINARY_ROWS, _ORDINARY_CLUSTERS = (6.0, 10.0), (4.0, 4.0)
 _AMPLE = 200  # effective units past which the allowance would be under 1%
-_PER_SHARE, _MOST = 1.9, 1.5
+_PER_ROW, _PER_CLUSTER, _MOST = 2.2, 2.8, 1.6
 
 
 def allowances(design: Design, fitter: Fitter, probes: Block) -> Floats:
@@ -35,7 +35,8 @@ def allowances(design: Design, fitter: Fitter, probes: Block) -> Floats:
     table, reported = fitter.run(probes).table, probes.members[fitter.covered[probes.members]]
     effective = table[heavy[reported] & (table[:, state.STATUS] == state.OK), state.EFFECTIVE_UNITS]
     excess = 1 / effective.min(initial=np.inf) - in_fits / n_units
-    return np.where(measured, np.clip(1 + _PER_SHARE * excess, 1.0, _MOST), found)
+    rate = _PER_ROW if sample.clusters is None else _PER_CLUSTER
+    return np.where(measured, np.clip(1 + rate * excess, 1.0, _MOST), found)
 
 
 def _effective_units(column: Floats, sample: Sample) -> float:

@@ -36,7 +36,7 @@ class Residualiser:
         self.basis = projection.basis
         self.room = 1 - (leverage + projection.leverage) / sample.repeats
 
-        rows = np.zeros((2 + max(len(self.basis), 1), padded(n)))
+        rows = aligned_zeros(2 + max(len(self.basis), 1), padded(n))
         rows[0, :n], rows[1, :n] = (
             projection.root_weights,
             np.maximum(self.room - 1e-6, 1e-9) * sample.repeats,

@@ -8,7 +8,7 @@ from ..arrays import Floats, read_only
 from ..kernels.score import NullRows, correlate
 from .null_model import NullModel
 from .residuals import Residualiser
-from .variance import guard, limit_df, t_deviate
+from .variance import guard, limit_by_events, limit_df, t_deviate
 
 
 class Regression(NamedTuple):
@@ -59,9 +59,13 @@ def regress(null: NullModel, covariates: Residualiser, units: Floats) -> Regress
     robust = t_deviate(robust_statistic, np.maximum(welch_df, 1.0))
     if sample.clusters is None and not sample.binary:
         robust_statistic = size / np.sqrt(guard(jackknifed * shortfall**2, pooled, effective))
-        forward = t_deviate(robust_statistic, limit_df(sample, df, effective, 0))
-        # Rare events are cases too, and then the feature's spread among them is what matters.
-        robust = np.maximum(forward, robust) if sample.family.counts_events else forward
+        forward_df = limit_df(sample, df, effective, 0)
+        if sample.family.counts_events:  # rare events are cases too, and then Welch's test is the better
+            rate = null.information.sum(axis=1) / null.weights.sum(axis=1) / null.dispersion
+            forward_df = limit_by_events(forward_df, effective * rate)
+            robust = np.maximum(robust, t_deviate(robust_statistic, forward_df))
+        else:
+            robust = t_deviate(robust_statistic, forward_df)
     return Regression(slope, spread, effective, shortfall, slope / np.sqrt(pooled), robust_statistic, robust)
 
 

@@ -21,10 +21,12 @@ from .marginal import Marginals
 from .null_model import NullModel, ratio
 from .residuals import Residualiser
 from .robust import Regression, regress
-from .tails import far_deviate, yielding
+from .tails import far_deviates, yielding
 from .variance import Estimates, t_deviate
 
-_TAIL = 2.0  # the deviate past which the normal approximation gives way to the saddlepoint's
+# The normal approximation gives way to the saddlepoint's past the first deviate; or past the second, where
+# there are plenty of events and the two readings agree.
+_TAIL, _LATE_TAIL, _PLENTY, _AGREEMENT = 2.0, 3.0, 100, 0.15
 _CELLS = 2**19  # features times rows to work on at once
 # A feature that separates the outcomes has no estimate, but its score is sound.
 NO_ESTIMATE = [state.SEPARATED, state.PERFECT_FIT, state.NOT_CONVERGED]
@@ -40,7 +42,7 @@ class Scores(NamedTuple):
     deviate
         The signed normal deviate whose tail is the p-value.
     robust
-        The same for the robust reading alone.
+        The same for the robust reading alone: infinite where unequal variances could not explain the score.
     step
         The size of coefficient at which the deviate's tangent at zero vanishes: a cautious estimate.
     """
@@ -139,19 +141,21 @@ class ScoreTest:
 
     def _combine(self, columns: Floats, group: _Group, regression: Regression) -> Scores:
         """Join the robust reading with the pooled one."""
-        null, slope, robust = group.null, regression.slope, regression.robust
+        null, slope, robust = group.null, regression.slope, regression.robust.copy()
         df = np.broadcast_to(null.df - 1, slope.shape)
+        effective = np.minimum(regression.effective / null.kurtosis, null.sample.n_units)
         if null.sample.family.counts_events:
             pooled = np.abs(slope) / np.sqrt(null.dispersion * regression.spread)
             deviate = np.minimum(robust, pooled)
-            far = np.flatnonzero(np.maximum(robust, pooled) > _TAIL)
+            regular = (effective > _PLENTY) & (np.abs(robust - pooled) < _AGREEMENT)
+            far = np.flatnonzero(np.maximum(robust, pooled) > np.where(regular, _LATE_TAIL, _TAIL))
             if len(far):
                 own = columns[group.which[far]] / group.lengths[far, None], group.units[far]
                 part = Regression(*(values[far] for values in regression))
-                deviate[far] = far_deviate(null.take(far), *own, self.residualise.room, part)
+                tail, robust[far] = far_deviates(null.take(far), *own, self.residualise.room, part)
+                deviate[far] = np.minimum(tail, robust[far])
         else:
             pooled = np.abs(regression.statistic)
-            effective = np.minimum(regression.effective / null.kurtosis, null.sample.n_units)
             deviate = np.minimum(
                 robust, t_deviate(pooled / yielding(pooled, regression.robust_statistic, effective), df)
             )

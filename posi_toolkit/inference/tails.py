@@ -14,11 +14,14 @@ from .robust import Regression
 
 # A feature is sparse if the covariates leave this much of its squared distance from its commonest end.
 _SPARSE = 0.45
+_UNCLUMPED = 1.1  # up to this factor, the pooled reading needs no guard
 _DOUBT = 4.0  # standard errors by which a robust variance must be smaller, for the pooled one to yield to it
 
 
-def far_deviate(null: NullModel, columns: Floats, units: Floats, room: Floats, found: Regression) -> Floats:
-    """The size of each feature's normal deviate. `columns` are the features, on the scale of their `units`."""
+def far_deviates(
+    null: NullModel, columns: Floats, units: Floats, room: Floats, found: Regression
+) -> tuple[Floats, Floats]:
+    """The sizes of the pooled and robust deviates. `columns` are the features, on the scale of their `units`."""
     sample, sign, excess = null.sample, np.sign(found.slope)[:, None], np.abs(found.slope)
     residuals = units * (sign * ratio(np.ones(1), np.sqrt(null.information)))
     known = not sample.weighted and (
@@ -39,9 +42,9 @@ def far_deviate(null: NullModel, columns: Floats, units: Floats, room: Floats, f
     held_back = np.flatnonzero(robust < pooled)
     if len(held_back):
         own = sizes[held_back], variance[held_back], dispersion[held_back]
-        robust[held_back] = np.maximum(
-            robust[held_back], pooled[held_back] / np.sqrt(_clumping(null.take(held_back), *own))
-        )
+        clumping = _clumping(null.take(held_back), *own)
+        bounded = np.where(clumping <= _UNCLUMPED, np.inf, pooled[held_back] / np.sqrt(clumping))
+        robust[held_back] = np.maximum(robust[held_back], bounded)
     if sample.clustered:
         inflation = _design_effect(null, units)
         pooled, variance = pooled / np.sqrt(inflation), variance * inflation
@@ -50,7 +53,7 @@ def far_deviate(null: NullModel, columns: Floats, units: Floats, room: Floats, f
         events = found.spread**2 / (dispersion * ratio(fourth, null.prior).sum(axis=1))
         effective = np.minimum(np.minimum(found.effective / null.kurtosis, events), sample.n_units)
         pooled = pooled / yielding(excess / np.sqrt(variance), found.robust_statistic, effective)
-    return np.minimum(robust, pooled)
+    return pooled, robust
 
 
 def yielding(pooled: Floats, robust: Floats, effective: Floats) -> Floats:

@@ -150,8 +150,14 @@ def _degrees_of_freedom(table: Floats, sample: Sample, variance: str) -> Floats 
     df = limit_df(sample, residual, table[:, state.EFFECTIVE_UNITS], table[:, state.CLUSTERS])
     if not sample.family.counts_events:
         return df
-    # The log of a small count is far from normal, however many rows lie behind it.
-    events = table[:, state.EFFECTIVE_EVENTS] / np.maximum(table[:, state.DISPERSION], 1e-300)
+    events = table[:, state.EFFECTIVE_EVENTS] / np.maximum(table[:, state.DISPERSION], 1e-100)
+    if sample.family.proportions:  # an even chance has no skewness
+        events /= max((1 - 2 * np.average(sample.y, weights=sample.repeats)) ** 2, 1e-6)
+    return limit_by_events(df, events)
+
+
+def limit_by_events(df: Floats, events: Floats) -> Floats:
+    """Fewer degrees of freedom for few events: a small count is far from normal, on however many rows."""
     return np.minimum(df, np.maximum(_DF_PER_EVENT * events, 1.5))
 
 
@@ -159,7 +165,8 @@ def limit_df(
     sample: Sample, residual: Floats | float, effective: Floats, clusters: Integers | Floats | int
 ) -> Floats:
     """Degrees of freedom: fewer than the residual ones where few units carry the information."""
-    if sample.clusters is None:
+    if not sample.clustered:
+        residual = np.minimum(residual, clusters - 1) if sample.strata_are_units else residual
         return np.maximum(np.minimum(residual, 1.5 * effective), 1.0)
     # Sums over clusters have heavy tails, and the blocks of a series are not quite independent.
     df = np.minimum(effective, 10 + effective / 2) * (0.8 if sample.serial else 1.0)
