@@ -32,7 +32,8 @@ binomial normal  common  pairs
 probit   counts  rare    covariate
 poisson  rare    rare    offset
 poisson  rare    common  plain
-poisson  rare    unequal plain
+poisson  spread  common  plain
+cox      spread  rare    plain
 poisson  skewed  rare    covariate
 poisson  spread  rare    plain
 cox      rare    rare    covariate
@@ -43,13 +44,16 @@ gaussian rare    common  plain
 gaussian skewed  common  weights
 gaussian rare    unequal plain
 gamma    rare    common  covariate
+poisson  rare    hidden  plain
 """
 
 
 def draw(rng, family, features, outcome, rows):
     """The arguments of a screen whose features are all null."""
     z, options = rng.normal(size=ROWS), {}
-    noisy = rng.random(ROWS) < 0.1  # for "unequal": these rows vary more, and hold all the carriers
+    noisy = (
+        rng.random(ROWS) < 0.1
+    )  # for "unequal" and "hidden": these rows vary more, and hold all the carriers
     eta = np.full(ROWS, -3.7 if outcome == "rare" else 0.0)
     if rows in ("covariate", "offset"):
         options, eta = {"adjust" if rows == "covariate" else "offset": z}, eta + z
@@ -71,16 +75,17 @@ def draw(rng, family, features, outcome, rows):
         time, end = rng.exponential(np.exp(-eta)), rng.uniform(0, 2, ROWS)
         y, events = pt.Surv(np.minimum(time, end), time < end), time < end
     else:
-        shape = np.where(noisy, 0.2, 5.0) if outcome == "unequal" else 1.0
+        shape = np.where(noisy, 0.2, 5.0) if outcome == "hidden" else 1.0
         mean = np.exp(eta) * rng.gamma(shape, 1 / shape, ROWS)
         y = rng.poisson(mean) if family == "poisson" else mean
+        y = rng.normal(0, 1 + 2 * noisy) if outcome == "unequal" else y
         events = y > 0
 
     size = AT_ONCE, ROWS
     if features in ("rare", "counts"):
         share = np.exp(rng.uniform(np.log(0.003), np.log(0.2), (AT_ONCE, 1)))
         share = share * (
-            5 * noisy if outcome == "unequal" else np.exp(-0.5 * z) if rows == "covariate" else 1
+            5 * noisy if outcome in ("unequal", "hidden") else np.exp(-0.5 * z) if rows == "covariate" else 1
         )
         X = 1.0 * (rng.random(size, np.float32) < share)
         X += rng.random(size, np.float32) < share if features == "counts" else 0

@@ -111,6 +111,14 @@ class NullModel:
         return self.counts.sum(axis=1) * (shares**2 / self.sample.repeats).sum(axis=1)
 
     @cached_property
+    def asymmetry(self) -> Floats:
+        """The squared skewness of each fit's scores: how strongly a sandwich shrinks as an estimate errs."""
+        scaled = ratio(self.scores / self.sample.repeats, np.sqrt(self.squares.sum(axis=1, keepdims=True)))
+        return np.maximum(
+            self.counts.sum(axis=1) * (scaled**2 * scaled * self.counts).sum(axis=1) ** 2, 1e-12
+        )
+
+    @cached_property
     def means(self) -> Floats:
         """A score is jump * (outcome - mean), where the outcome is 0/1, or else not negative."""
         family = self.sample.family

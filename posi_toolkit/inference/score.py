@@ -27,6 +27,7 @@ from .variance import Estimates, t_deviate
 # The normal approximation gives way to the saddlepoint's past the first deviate; or past the second, where
 # there are plenty of events and the two readings agree.
 _TAIL, _LATE_TAIL, _PLENTY, _AGREEMENT = 2.0, 3.0, 100, 0.15
+_COMMON = 0.5  # the share of rows with an event
 _CELLS = 2**19  # features times rows to work on at once
 # A feature that separates the outcomes has no estimate, but its score is sound.
 NO_ESTIMATE = [state.SEPARATED, state.PERFECT_FIT, state.NOT_CONVERGED]
@@ -88,26 +89,20 @@ class ScoreTest:
         scored = np.isin(wald.status, NO_ESTIMATE) | (fitted & sample.family.counts_events)
         found = np.full((len(Scores._fields), len(columns)), np.nan)
         if scored.any():
-            # Only the fit allows for the covariates' leverage in clusters, and for risk sets that change.
-            trusted = sample.clustered or sample.start is not None
-            robust = wald.take(scored).normal_score if trusted else None
-            found[:, scored] = self.of_columns(columns if scored.all() else columns[scored], robust)
+            own = columns if scored.all() else columns[scored]
+            found[:, scored] = self.of_columns(own, wald.take(scored) if self._reads_wald else None)
         rest = fitted & np.isnan(found[0])
         if rest.any():
-            found[:, rest] = _from_fits(wald.take(rest), table[rest], self.null.kurtosis)
+            found[:, rest] = _from_fits(wald.take(rest), table[rest], self.null.asymmetry)
         return Scores(*found)
 
-    def of_columns(self, columns: Floats, robust: Floats | None = None) -> Scores:
-        """Test columns by their scores. Any `robust` deviate that is not NaN replaces the score's own."""
+    def of_columns(self, columns: Floats, wald: Estimates | None = None) -> Scores:
+        """Test columns by their scores, and by any `wald` tests of them in the robust reading."""
         found = np.full((len(Scores._fields), len(columns)), np.nan)
         for group in self._groups(columns):
             regression = regress(group.null, self.residualise, group.units)
-            if robust is not None:
-                given = np.abs(robust[group.which])
-                regression = regression._replace(
-                    robust=np.where(np.isnan(given), regression.robust, given),
-                    robust_statistic=np.where(np.isnan(given), regression.robust_statistic, given),
-                )
+            if wald is not None:
+                regression = self._with_wald(regression, wald.take(group.which))
             found[:, group.which] = self._combine(columns, group, regression)
         return Scores(*found)
 
@@ -123,6 +118,25 @@ class ScoreTest:
                 terms -= terms.mean(axis=1, keepdims=True)
             found[which] = ratio(terms, np.linalg.norm(terms, axis=1, keepdims=True))
         return found
+
+    @property
+    def _reads_wald(self) -> bool:
+        sample = self.null.sample
+        common = not sample.binary and np.mean(sample.y > 0) >= _COMMON
+        return bool(sample.clustered or sample.start is not None or common)
+
+    def _with_wald(self, regression: Regression, wald: Estimates) -> Regression:
+        """Only a fit allows for the covariates' leverage in clusters, so there its test replaces the score's.
+
+        Where events are common it is as safe as the score's, and sharper against a large effect. So it is
+        for (start, stop] rows, whose features may drift with the risk sets.
+        """
+        given = np.abs(wald.normal_score)
+        better = ~np.isnan(given) if self.null.sample.clustered else given > regression.robust
+        return regression._replace(
+            robust=np.where(better, given, regression.robust),
+            robust_statistic=np.where(better, np.abs(wald.statistic), regression.robust_statistic),
+        )
 
     def _groups(self, columns: Floats) -> Iterator[_Group]:
         for part in blocks(len(columns), _CELLS / columns.shape[1]):
@@ -143,11 +157,12 @@ class ScoreTest:
         """Join the robust reading with the pooled one."""
         null, slope, robust = group.null, regression.slope, regression.robust.copy()
         df = np.broadcast_to(null.df - 1, slope.shape)
-        effective = np.minimum(regression.effective / null.kurtosis, null.sample.n_units)
         if null.sample.family.counts_events:
             pooled = np.abs(slope) / np.sqrt(null.dispersion * regression.spread)
             deviate = np.minimum(robust, pooled)
-            regular = (effective > _PLENTY) & (np.abs(robust - pooled) < _AGREEMENT)
+            regular = (regression.effective > _PLENTY * null.kurtosis) & (
+                np.abs(robust - pooled) < _AGREEMENT
+            )
             far = np.flatnonzero(np.maximum(robust, pooled) > np.where(regular, _LATE_TAIL, _TAIL))
             if len(far):
                 own = columns[group.which[far]] / group.lengths[far, None], group.units[far]
@@ -155,10 +170,8 @@ class ScoreTest:
                 tail, robust[far] = far_deviates(null.take(far), *own, self.residualise.room, part)
                 deviate[far] = np.minimum(tail, robust[far])
         else:
-            pooled = np.abs(regression.statistic)
-            deviate = np.minimum(
-                robust, t_deviate(pooled / yielding(pooled, regression.robust_statistic, effective), df)
-            )
+            pooled, effective = regression.statistic, regression.effective / null.asymmetry
+            deviate = _held_to_pooled(robust, regression.robust_statistic, pooled, effective, df)
         one_step = slope / (group.lengths * np.maximum(null.dispersion, 1.0))
         sign = np.sign(slope)
         return Scores(
@@ -171,16 +184,23 @@ def has_gaps(columns: Floats) -> Booleans:
     return np.isnan(columns @ np.zeros(columns.shape[1]))
 
 
-def _from_fits(wald: Estimates, table: Floats, kurtosis: Floats) -> Scores:
+def _from_fits(wald: Estimates, table: Floats, asymmetry: Floats) -> Scores:
     """For least squares this is the score test, and for other losses of a measurement it is as good."""
     df, robust = table[:, state.OBSERVATIONS] - table[:, state.RANK], wald.normal_score
     pooled = wald.estimate / np.sqrt(table[:, state.DISPERSION] * table[:, state.POOLED])
-    floor = pooled / yielding(pooled, wald.statistic, table[:, state.EFFECTIVE_UNITS] / kurtosis)
-    deviate, binds = robust.copy(), np.abs(floor) < np.abs(wald.statistic)
-    deviate[binds] = np.sign(robust[binds]) * np.minimum(
-        np.abs(robust[binds]), t_deviate(np.abs(floor[binds]), df[binds])
-    )
+    effective = table[:, state.EFFECTIVE_UNITS] / asymmetry
+    deviate = np.sign(robust) * _held_to_pooled(np.abs(robust), wald.statistic, pooled, effective, df)
     return Scores(pooled, df, deviate, robust, _step(wald.estimate, deviate, pooled))
+
+
+def _held_to_pooled(
+    robust: Floats, statistic: Floats, pooled: Floats, effective: Floats, df: Floats
+) -> Floats:
+    """The size of a robust deviate, but no more than that of the pooled t statistic, as far as that holds."""
+    limit = np.abs(pooled) / yielding(pooled, statistic, effective)
+    deviate, binds = robust.copy(), limit < np.abs(statistic)
+    deviate[binds] = np.minimum(robust[binds], t_deviate(limit[binds], df[binds]))
+    return deviate
 
 
 def _step(one_step: Floats, deviate: Floats, pooled: Floats) -> Floats:

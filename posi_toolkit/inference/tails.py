@@ -35,6 +35,10 @@ def far_deviates(
         dispersion = np.ones(len(excess))
     sizes, steps = _from_commonest_end(columns * sign)
     pooled = _model_tail(null, residuals, excess, steps, dispersion)
+    if not (sample.binary or sample.family.conditional):
+        # The estimated dispersion holds the feature's own effect. This takes it out, as a t test does.
+        share = np.minimum(pooled**2 / null.df, 0.5)
+        pooled = pooled * np.sqrt(ratio(-np.log1p(-share), share))
     if sample.weighted:
         pooled = np.minimum(pooled, _shuffled_tail(null, residuals, excess))
 
@@ -61,7 +65,7 @@ def yielding(pooled: Floats, robust: Floats, effective: Floats) -> Floats:
 
     `pooled` and `robust` are t statistics, and `effective` is how many events or units stand behind them.
     """
-    return np.minimum(ratio(np.abs(pooled), np.abs(robust)) + _DOUBT / np.sqrt(effective), 1.0)
+    return np.clip(ratio(np.abs(pooled), np.abs(robust)) + _DOUBT / np.sqrt(effective), 1e-6, 1.0)
 
 
 def _from_commonest_end(columns: Floats) -> tuple[Floats, Floats]:
