@@ -1,4 +1,4 @@
-"""How often a screen's raw p-values fall below 1e-3, 1e-4 and 1e-5 when no feature matters, against the level.
+"""How often a screen's raw p-values fall below 1e-3, 1e-4 and 1e-5 under the null, over the level.
 
     python -m benchmarks.tails [FEATURES] [PATTERN]
 

@@ -73,6 +73,8 @@ def draw(cell: Cell, rng: np.random.Generator, n: int) -> Sample:
 def find_targets(cell: Cell, rng: np.random.Generator) -> np.ndarray:
     """Every submodel's population minimiser, from one huge sample."""
     huge = draw(cell, rng, _TARGET_ROWS * cell.n) | {"cluster": None, "serial": False, "n_resamples": 19}
+    if cell.family == "poisson":  # independent multiplicative effects leave its slopes as they are
+        huge.pop("strata", None)
     table = pt.posi(**settings(cell, rng) | huge).to_frame()
     assert (table.status == "ok").all()
     return table.estimate.to_numpy()

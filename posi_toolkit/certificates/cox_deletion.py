@@ -47,7 +47,7 @@ def cox_effects(objective: Objective, full: Expansion, k: int) -> RowEffects:
     sample, n = replace(objective.sample, clusters=None), len(objective.sample)
     workspace = replace(objective.fitter, sample=sample, start=full.point[0]).run(objective.whole).workspace
     sets, scale = workspace.sets, workspace.columns.scale
-    assert sets is not None
+    assert isinstance(sets, RiskSets)
     events, sizes, whitener = sets.event_rows, np.diff(sets.ties), full.whitener[0] * scale
     scores, rows = ((whitener @ own[:, :n]).T for own in (sets.scores, workspace.rows.x))
     risk, mass, inverse = sets.risk[:n], sets.mass[: len(events)], sets.inverse_total[: len(events)]

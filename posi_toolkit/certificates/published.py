@@ -7,6 +7,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from ..arrays import Floats
+from ..kernels.state import RiskSets
 from ..losses import Binomial, Cox, Family, NegativeBinomial, NonlinearLeastSquares
 from .chart import Chart
 from .expansion import Expansion, length_of, operator_norm
@@ -91,7 +92,7 @@ def _cox_mu(chart: Chart, point: Floats) -> float:
     objective = chart.objective
     fits = replace(objective.fitter, start=point, max_iterations=0).run(objective.whole)
     sets, loaded = fits.workspace.sets, fits.workspace.columns
-    assert sets is not None
+    assert isinstance(sets, RiskSets)
     scale = 1 / chart.back.diagonal()
     means = (sets.means[:, sets.mass > 0].T * loaded.scale + loaded.centre) * scale
     rows = objective.columns.T[objective.sample.weights > 0] * scale

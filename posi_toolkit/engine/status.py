@@ -30,6 +30,6 @@ EXPLANATIONS = {
     "one cluster": "a single cluster determines the coefficient, so its variance cannot be estimated",
     "perfect fit": "the residuals are zero, so they say nothing of the noise",
     "too few rows": "there are no more rows (for Cox, events) than coefficients",
-    "too few clusters": "there are fewer than 5 clusters, or the series is too short or persistent for 5 blocks",
+    "too few clusters": "there are fewer than 5 clusters, or a series is too persistent for 5 blocks",
     "not converged": "Newton's method found no minimum",
 }

@@ -13,7 +13,7 @@ from ..engine import Fitter
 from ..kernels import state
 from ..models import Block
 
-# Units over effective units. Normal columns stay below the first of each pair, and their fits below the second.
+# Units over effective units. Normal columns stay below the first of a pair, and their fits the second.
 _ORDINARY_ROWS, _ORDINARY_CLUSTERS = (6.0, 10.0), (4.0, 4.0)
 _AMPLE = 200  # effective units past which the allowance would be under 1%
 _PER_ROW, _PER_CLUSTER, _MOST = 2.2, 2.8, 1.6

@@ -1,6 +1,6 @@
 """A screen's model without any feature, fitted to all the rows or to a feature's own."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Self
 
@@ -75,8 +75,7 @@ class NullModel:
         """The fits of some features: the same one, if they share it."""
         if len(self.usable) == 1:
             return self
-        parts = self.eta, self.weights, self.scores, self.information, self.status, self.df, self.usable
-        return type(self)(self.sample, *(part[fits] for part in parts))
+        return replace(self, **{field.name: getattr(self, field.name)[fits] for field in fields(self)[1:]})
 
     @cached_property
     def counts(self) -> Floats:

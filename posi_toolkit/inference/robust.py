@@ -41,17 +41,18 @@ class Regression(NamedTuple):
 
 def regress(null: NullModel, covariates: Residualiser, units: Floats) -> Regression:
     """NaN for a row of zeros."""
-    sample, rows = null.sample, _null_rows(null, covariates)
+    sample, length = null.sample, np.linalg.norm(null.residuals, axis=1)
+    rows = _null_rows(null, covariates, length)
     sums, buffers = np.empty((6, len(units))), np.empty((2, len(sample)), np.float32)
     correlate(units, rows, buffers[0], buffers[1, : sample.n_units], sums)
     slope, jackknifed, spread, concentration, reverse, reverse_squares = np.where(sums[3] > 0, sums, np.nan)
+    unexplained = np.maximum(1 - slope**2, 1e-7)
     size, df, effective = np.abs(slope), null.df - 1, spread**2 / concentration
     mean_room = np.average(covariates.room, weights=sample.repeats)
-    shortfall = np.maximum(mean_room * null.counts.sum(axis=1) / null.df, 1.0) + 0 * slope
-    unexplained = np.maximum(1 - slope**2 / (null.residuals**2).sum(axis=1), 1e-7)
-    pooled = null.dispersion * spread * unexplained * null.df / df
+    shortfall = np.broadcast_to(np.maximum(mean_room * null.counts.sum(axis=1) / null.df, 1.0), len(units))
+    pooled = null.dispersion / length**2 * spread * unexplained * null.df / df
 
-    # Welch's test regresses the feature on the residuals, and so lets a few cases vary more than the controls.
+    # Welch's test regresses the feature on the residuals, so a few cases may vary more than the controls.
     carrying = 1 / (rows.mass.astype(float) ** 2 * (1.0 if len(rows.clusters) else rows.share)).sum(axis=1)
     reverse = np.maximum(reverse, 1e-8 * pooled)
     welch_df = np.minimum(2 * reverse**2 / np.maximum(reverse_squares, 1e-300), np.minimum(carrying - 1, df))
@@ -66,18 +67,20 @@ def regress(null: NullModel, covariates: Residualiser, units: Floats) -> Regress
             robust = np.maximum(robust, t_deviate(robust_statistic, forward_df))
         else:
             robust = t_deviate(robust_statistic, forward_df)
-    return Regression(slope, spread, effective, shortfall, slope / np.sqrt(pooled), robust_statistic, robust)
+    statistic = slope / np.sqrt(pooled)
+    return Regression(slope * length, spread, effective, shortfall, statistic, robust_statistic, robust)
 
 
-def _null_rows(null: NullModel, covariates: Residualiser) -> NullRows:
+def _null_rows(null: NullModel, covariates: Residualiser, length: Floats) -> NullRows:
+    """With the residuals at length 1, so that single precision holds them in any units."""
     sample, share, room = null.sample, 1 / null.sample.repeats, np.maximum(covariates.room, 1e-6)
     mass = null.by_unit(null.squares)
     mass = mass / mass.sum(axis=1, keepdims=True)
     if sample.clusters is None:
-        clusters, reverse_weight = np.zeros(0), share / np.maximum(room - mass * share, room / 2)
+        reverse_weight = share / np.maximum(room - mass * share, room / 2)
     else:
         left = max(1 - len(covariates.basis) / sample.n_units, 0.25)
-        clusters, reverse_weight = sample.clusters, 1 / np.maximum(left - mass, left / 2)
-    single = [read_only(part, np.float32) for part in (null.residuals, null.prior, share, room)]
-    by_unit = [read_only(part, np.float32) for part in (mass, reverse_weight)]
-    return NullRows(*single, read_only(clusters, np.int64), *by_unit)
+        reverse_weight = 1 / np.maximum(left - mass, left / 2)
+    parts = null.residuals / length[:, None], null.prior, share, room, mass, reverse_weight
+    clusters = read_only(() if sample.clusters is None else sample.clusters, np.int64)
+    return NullRows(clusters, *(read_only(part, np.float32) for part in parts))

@@ -5,12 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..arrays import Floats
+from ..arrays import Floats, Integers
 from ..data import Design
 from ..engine import Fitter
 from ..errors import InputError
 from ..losses import PseudoHuber
 from ..models import Block
+
+Model = Sequence[int] | Integers
 
 _USUAL = 1.345 * 1.4826  # Huber's 1.345 standard deviations, from the median size of normal residuals
 # Only rows within the scale of a fit give it curvature. With fewer than these, its errors are too small.
@@ -18,7 +20,7 @@ _ENOUGH_ROWS, _ENOUGH_SHARE = 30, 0.15
 _MAX_ROUNDS, _SETTLED = 50, 1e-3
 
 
-def with_scale(design: Design, models: Sequence[Sequence[int]]) -> Design:
+def with_scale(design: Design, models: Sequence[Model]) -> Design:
     """The design with a scale that suits the first of `models`, and works for them all."""
     family = design.sample.family
     if not isinstance(family, PseudoHuber):
@@ -27,27 +29,21 @@ def with_scale(design: Design, models: Sequence[Sequence[int]]) -> Design:
     enough = int(min(_ENOUGH_ROWS, _ENOUGH_SHARE * len(design.sample)))
     sizes = np.sort(_residual_sizes(design, models, scale), axis=1)
     # A fit with a small scale passes through as many rows as it has coefficients, and those do not count.
-    needed = [enough + len(model) for model in models]
-    least = max(
-        (
-            own[count - 1]
-            for own, count in zip(sizes, needed, strict=True)
-            if enough and 2 * count <= len(own)
-        ),
-        default=0.0,
-    )
+    needed = np.array([enough + len(model) for model in models])
+    judged = np.flatnonzero((2 * needed <= len(design.sample)) & (enough > 0))
+    least = float(sizes[judged, needed[judged] - 1].max(initial=0.0))
     if family.scale is None:
         return _rescaled(design, max(scale, 2 * least))
     if scale < least:
         raise InputError(
             f"PseudoHuber's scale={scale:g} is far below the residuals of {design.sample.response!r}, whose "
-            f"median size is {np.median(sizes, axis=1).max():.3g}. Too few rows lie within it to give standard "
-            f"errors. Use PseudoHuber() to find a scale, or give one of at least {2 * least:.2g}."
+            f"median size is {np.median(sizes, axis=1).max():.3g}. Too few rows lie within it to give "
+            f"standard errors. Use PseudoHuber() to find a scale, or give one of at least {2 * least:.2g}."
         )
     return design
 
 
-def _usual_scale(design: Design, model: Sequence[int]) -> float:
+def _usual_scale(design: Design, model: Model) -> float:
     """Refit until the scale agrees with the residuals that it leaves."""
     response = design.sample.y - design.sample.offset
     sizes = np.abs(response - np.median(response))
@@ -70,7 +66,7 @@ def _median(design: Design, sizes: Floats, fitted: int = 0) -> float:
     return float(np.quantile(sizes, middle, weights=design.sample.weights, method="inverted_cdf"))
 
 
-def _residual_sizes(design: Design, models: Sequence[Sequence[int]], scale: float) -> Floats:
+def _residual_sizes(design: Design, models: Sequence[Model], scale: float) -> Floats:
     eta = Fitter.of(_rescaled(design, scale)).fitted_rows(Block.of(models))[:, 0]
     return np.abs(design.sample.y - eta)
 

@@ -7,12 +7,12 @@ unequal variances. docs/calibration.md states the rule.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from ..arrays import Booleans, Floats, Integers
-from ..engine import Fitter
 from ..engine.weighting import varies_by_model
 from ..execution import blocks
 from ..kernels import state
@@ -68,9 +68,8 @@ class _Group(NamedTuple):
 class ScoreTest:
     """Tests columns against the model of the covariates, which is refitted to the rows of one with gaps."""
 
-    fitter: Fitter
+    marginals: Marginals
     null: NullModel
-    residualise: Residualiser
 
     @classmethod
     def of(cls, marginals: Marginals) -> Self | None:
@@ -79,9 +78,11 @@ class ScoreTest:
         if varies_by_model(sample) or (sample.clusters is not None and sample.n_units < MIN_CLUSTERS):
             return None
         null = NullModel.of(marginals.fitter)
-        if not null.usable[0]:
-            return None
-        return cls(marginals.fitter, null, Residualiser(marginals.design, null.information[0]))
+        return cls(marginals, null) if null.usable[0] else None
+
+    @cached_property
+    def _residualise(self) -> Residualiser:
+        return Residualiser(self.marginals.design, self.null.information[0])
 
     def of_fitted(self, columns: Floats, wald: Estimates, table: Floats) -> Scores:
         """Test columns that have been fitted. Their Wald tests serve wherever those are as good."""
@@ -93,14 +94,14 @@ class ScoreTest:
             found[:, scored] = self.of_columns(own, wald.take(scored) if self._reads_wald else None)
         rest = fitted & np.isnan(found[0])
         if rest.any():
-            found[:, rest] = _from_fits(wald.take(rest), table[rest], self.null.asymmetry)
+            found[:, rest] = from_fits(wald.take(rest), table[rest], self.null.asymmetry)
         return Scores(*found)
 
     def of_columns(self, columns: Floats, wald: Estimates | None = None) -> Scores:
         """Test columns by their scores, and by any `wald` tests of them in the robust reading."""
         found = np.full((len(Scores._fields), len(columns)), np.nan)
         for group in self._groups(columns):
-            regression = regress(group.null, self.residualise, group.units)
+            regression = regress(group.null, self._residualise, group.units)
             if wald is not None:
                 regression = self._with_wald(regression, wald.take(group.which))
             found[:, group.which] = self._combine(columns, group, regression)
@@ -144,14 +145,13 @@ class ScoreTest:
             gaps = has_gaps(own)
             if not gaps.all():
                 complete = own[~gaps] if gaps.any() else own
-                yield _Group(places[~gaps], self.null, *self.residualise.with_lengths(complete))
+                yield _Group(places[~gaps], self.null, *self._residualise.with_lengths(complete))
             if gaps.any():
-                null = NullModel.of(self.fitter, np.isnan(own[gaps]))
+                null = NullModel.of(self.marginals.fitter, np.isnan(own[gaps]))
                 which, null = places[gaps][null.usable], null.take(np.flatnonzero(null.usable))
                 if len(which):
-                    yield _Group(
-                        which, null, *self.residualise.with_lengths(columns[which], null.information)
-                    )
+                    residuals = self._residualise.with_lengths(columns[which], null.information)
+                    yield _Group(which, null, *residuals)
 
     def _combine(self, columns: Floats, group: _Group, regression: Regression) -> Scores:
         """Join the robust reading with the pooled one."""
@@ -160,17 +160,16 @@ class ScoreTest:
         if null.sample.family.counts_events:
             pooled = np.abs(slope) / np.sqrt(null.dispersion * regression.spread)
             deviate = np.minimum(robust, pooled)
-            regular = (regression.effective > _PLENTY * null.kurtosis) & (
-                np.abs(robust - pooled) < _AGREEMENT
-            )
+            plenty = regression.effective > _PLENTY * null.kurtosis
+            regular = plenty & (np.abs(robust - pooled) < _AGREEMENT)
             far = np.flatnonzero(np.maximum(robust, pooled) > np.where(regular, _LATE_TAIL, _TAIL))
             if len(far):
                 own = columns[group.which[far]] / group.lengths[far, None], group.units[far]
                 part = Regression(*(values[far] for values in regression))
-                tail, robust[far] = far_deviates(null.take(far), *own, self.residualise.room, part)
+                tail, robust[far] = far_deviates(null.take(far), *own, self._residualise.room, part)
                 deviate[far] = np.minimum(tail, robust[far])
         else:
-            pooled, effective = regression.statistic, regression.effective / null.asymmetry
+            pooled, effective = np.abs(regression.statistic), regression.effective / null.asymmetry
             deviate = _held_to_pooled(robust, regression.robust_statistic, pooled, effective, df)
         one_step = slope / (group.lengths * np.maximum(null.dispersion, 1.0))
         sign = np.sign(slope)
@@ -184,8 +183,12 @@ def has_gaps(columns: Floats) -> Booleans:
     return np.isnan(columns @ np.zeros(columns.shape[1]))
 
 
-def _from_fits(wald: Estimates, table: Floats, asymmetry: Floats) -> Scores:
-    """For least squares this is the score test, and for other losses of a measurement it is as good."""
+def from_fits(wald: Estimates, table: Floats, asymmetry: Floats | float) -> Scores:
+    """Both readings from the features' fits. For least squares, these are the score's.
+
+    `asymmetry` is the scores' squared skewness. A column with a status gets NaN.
+    """
+    table = np.where((wald.status == state.OK)[:, None], table, np.nan)
     df, robust = table[:, state.OBSERVATIONS] - table[:, state.RANK], wald.normal_score
     pooled = wald.estimate / np.sqrt(table[:, state.DISPERSION] * table[:, state.POOLED])
     effective = table[:, state.EFFECTIVE_UNITS] / asymmetry

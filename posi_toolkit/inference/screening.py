@@ -18,15 +18,16 @@ from .factors import JointTest, score_test, wald_test
 from .marginal import Batch, Marginals
 from .multipliers import Multipliers
 from .permutation import Permutation
-from .score import NO_ESTIMATE, Scores, ScoreTest, has_gaps
+from .score import NO_ESTIMATE, Scores, ScoreTest, from_fits, has_gaps
 from .stepdown import holm, keep_largest, merge_spans, spans_of, step_down
 from .variance import Estimates, estimates
 
 SIDES = {"two-sided": 0, "greater": 1, "less": -1}
 _TIE = 1e-5  # a draw this close to the observed value may equal it but for single precision
-# Draws cannot show how extreme a feature is when its own effect, or a rare feature's skewness, dominates them.
-# Holm's bound can. It overrules them at this many times its p-value, so it adds a tenth at most to the error.
+# Draws cannot show how extreme a feature is when its own effect, or a rare one's skewness, dominates them.
+# Holm's bound can. It overrules them at this many times its p-value, and so adds at most a tenth of alpha.
 _HOLM_PRICE = 10.0
+_UNKNOWN_ASYMMETRY = 1e12  # so large that the pooled variance never yields
 _MERGE_EVERY = 64
 _MAX_KEPT_DRAWS = 2**27
 
@@ -89,7 +90,7 @@ class _Drawn(NamedTuple):
 class Screening:
     """The marginal models with their resampling.
 
-    The raw p-values are those of `score_test` or, without one, of the Wald test. They are adjusted by
+    The raw p-values are those of `score_test` or, without one, come from the fits. They are adjusted by
     `permutation` or, without one, by the multipliers.
     """
 
@@ -209,6 +210,8 @@ class Screening:
         )
 
     def _raw_tests(self, batch: Batch, wald: Estimates, table: Floats) -> Scores:
+        if self.score_test is None and self.variance == "guarded":
+            return from_fits(wald, table, _UNKNOWN_ASYMMETRY)._replace(statistic=wald.statistic)
         if self.score_test is None:
             deviate = wald.normal_score
             return Scores(wald.statistic, wald.df, deviate, deviate, np.abs(wald.estimate))

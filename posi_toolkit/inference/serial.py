@@ -38,11 +38,11 @@ def affordable_blocks(design: Design, model: Sequence[int], covariates: Iterable
 
     # A sample's autocorrelation is too low: by Kendall's bias, and more for each persistent covariate fitted.
     of_x, of_residuals = _autocorrelations(persistent), _autocorrelations(_centred(residuals[None]))[0]
-    x, own = np.max(of_x[:, 0]), of_residuals[0]
+    x, own = float(of_x[:, 0].max()), float(of_residuals[0])
     fitted = np.maximum(
         _first_lag(_centred(design.columns[list(model)][design.intercept :, order[firsts]])), 0
     )
-    first = min(x + (1 + 3 * x) / n, 1.0) * min(own + (1 + 3 * own + 2 * own * fitted.sum()) / n, 1.0)
+    first = min(x + (1 + 3 * x) / n, 1.0) * min(own + (1 + 3 * own + 2 * own * float(fitted.sum())) / n, 1.0)
 
     # Blocks of length L miss a share 2 sum(lag * product) / (L * (1 + 2 sum(product))) of the variance. The
     # first lag gives that for an autoregression, and the rest catch persistence that lies under noise.

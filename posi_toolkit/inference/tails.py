@@ -1,62 +1,55 @@
 """The tails of a score that rests on few events, where the normal approximation fails.
 
-Here a feature's `residuals` are what the covariates leave of it, signed so that its `excess`, the sum of their
-products with the null scores, is positive.
+Here a feature's `residuals` are what the covariates leave of it, signed so that its `excess`, the sum of
+their products with the null scores, is positive.
 """
 
 import numpy as np
 from scipy.special import ndtri_exp
 
 from ..arrays import Floats
+from ..data import Sample
 from ..kernels.saddlepoint import saddlepoints
+from ..losses import ConditionalLogit
 from .null_model import NullModel, ratio
 from .robust import Regression
 
 # A feature is sparse if the covariates leave this much of its squared distance from its commonest end.
 _SPARSE = 0.45
 _UNCLUMPED = 1.1  # up to this factor, the pooled reading needs no guard
+_INSIDE = 1 - 1e-5  # keeps a score that separates the outcomes within its range, despite single precision
 _DOUBT = 4.0  # standard errors by which a robust variance must be smaller, for the pooled one to yield to it
 
 
 def far_deviates(
     null: NullModel, columns: Floats, units: Floats, room: Floats, found: Regression
 ) -> tuple[Floats, Floats]:
-    """The sizes of the pooled and robust deviates. `columns` are the features, on the scale of their `units`."""
+    """The sizes of the pooled and robust deviates. `columns` are the features, scaled as their `units`."""
     sample, sign, excess = null.sample, np.sign(found.slope)[:, None], np.abs(found.slope)
-    residuals = units * (sign * ratio(np.ones(1), np.sqrt(null.information)))
-    known = not sample.weighted and (
-        sample.binary or sample.family.conditional
-    )  # the mean fixes the variance
-    if not known:
-        dispersion = np.broadcast_to(null.dispersion, excess.shape)
-    elif sample.binary:  # what the fit took from the outcomes' variance, it took from the feature's too
-        dispersion = units**2 @ (1 / np.maximum(room, 0.05)) * found.shortfall
-    else:
-        dispersion = np.ones(len(excess))
+    residuals = ratio(units * sign, np.sqrt(null.information))
+    dispersion = _dispersion(null, units, room, found)
     sizes, steps = _from_commonest_end(columns * sign)
-    pooled = _model_tail(null, residuals, excess, steps, dispersion)
+    inflation = _design_effect(null, units) if sample.clustered else np.ones(len(excess))
+    pooled = _model_tail(null, residuals, excess, steps, dispersion * inflation)
     if not (sample.binary or sample.family.conditional):
         # The estimated dispersion holds the feature's own effect. This takes it out, as a t test does.
         share = np.minimum(pooled**2 / null.df, 0.5)
         pooled = pooled * np.sqrt(ratio(-np.log1p(-share), share))
     if sample.weighted:
-        pooled = np.minimum(pooled, _shuffled_tail(null, residuals, excess))
+        pooled = np.minimum(pooled, _shuffled_tail(null, residuals, excess) / np.sqrt(inflation))
 
     variance, robust = dispersion * found.spread, found.robust.copy()
     held_back = np.flatnonzero(robust < pooled)
     if len(held_back):
         own = sizes[held_back], variance[held_back], dispersion[held_back]
-        clumping = _clumping(null.take(held_back), *own)
+        clumping = _clumping(null.take(held_back), *own) / inflation[held_back]
         bounded = np.where(clumping <= _UNCLUMPED, np.inf, pooled[held_back] / np.sqrt(clumping))
         robust[held_back] = np.maximum(robust[held_back], bounded)
-    if sample.clustered:
-        inflation = _design_effect(null, units)
-        pooled, variance = pooled / np.sqrt(inflation), variance * inflation
-    if not known or sample.clustered or sample.start is not None:
-        fourth = ((residuals * null.prior) ** 2) ** 2 * null.information
-        events = found.spread**2 / (dispersion * ratio(fourth, null.prior).sum(axis=1))
+    if not _variance_is_known(sample) or sample.clustered or sample.start is not None:
+        fourth = (residuals**2 * null.prior) ** 2 * null.prior * null.information
+        events = found.spread**2 / (dispersion * fourth.sum(axis=1))
         effective = np.minimum(np.minimum(found.effective / null.kurtosis, events), sample.n_units)
-        pooled = pooled / yielding(excess / np.sqrt(variance), found.robust_statistic, effective)
+        pooled = pooled / yielding(excess / np.sqrt(variance * inflation), found.robust_statistic, effective)
     return pooled, robust
 
 
@@ -66,6 +59,21 @@ def yielding(pooled: Floats, robust: Floats, effective: Floats) -> Floats:
     `pooled` and `robust` are t statistics, and `effective` is how many events or units stand behind them.
     """
     return np.clip(ratio(np.abs(pooled), np.abs(robust)) + _DOUBT / np.sqrt(effective), 1e-6, 1.0)
+
+
+def _variance_is_known(sample: Sample) -> bool:
+    """Whether the null model's means fix the scores' variance."""
+    return not sample.weighted and (sample.binary or sample.family.conditional)
+
+
+def _dispersion(null: NullModel, units: Floats, room: Floats, found: Regression) -> Floats:
+    """For each feature, its score's variance against what the null model expects."""
+    if not _variance_is_known(null.sample):
+        return np.broadcast_to(null.dispersion, len(units))
+    if not null.sample.binary:
+        return np.ones(len(units))
+    # The fit shrinks a feature by each row's leverage, and the score's variance does not follow.
+    return units**2 @ (1 / np.maximum(room, 0.05)) * found.shortfall
 
 
 def _from_commonest_end(columns: Floats) -> tuple[Floats, Floats]:
@@ -85,11 +93,10 @@ def _model_tail(
     `steps` is the spacing of each feature's values, and `dispersion` scales the outcomes' variance.
     """
     sample, scale = null.sample, dispersion[:, None]
-    # Matched sets have a total each, which the residuals and the dispersion already allow for.
-    has_total = (
-        np.abs(null.scores.sum(axis=1, keepdims=True)) < 1e-4 * np.abs(null.scores).sum(axis=1)[:, None]
-    )
-    totals = null.jumps * (has_total & (not (sample.family.conditional and sample.binary)))
+    # The total is given if the null model fits it. Matched sets have one each, which the residuals and the
+    # dispersion already allow for.
+    fits_total = np.abs(null.scores.sum(axis=1)) < 1e-4 * np.abs(null.scores).sum(axis=1)
+    totals = null.jumps * fits_total[:, None] * (not isinstance(sample.family, ConditionalLogit))
     least_jump = np.where(null.counts > 0, null.jumps, np.inf).min(axis=1)
     lattice = steps * least_jump / np.maximum(dispersion, 1.0)
     problem = residuals * null.jumps, totals, null.means, null.counts / scale
@@ -107,7 +114,7 @@ def _shuffled_tail(null: NullModel, residuals: Floats, excess: Floats) -> Floats
     skewness = (centred**2 * centred * shares).sum(axis=1) / variance**1.5
     chance = (1 - skewness / np.sqrt(skewness**2 + 4)) / 2
     gap = np.sqrt(variance / (chance * (1 - chance)))
-    problem = null.scores / null.sample.repeats, null.counts > 0, chance[:, None], null.counts
+    problem = null.scores / null.sample.repeats, np.sign(null.counts), chance[:, None], null.counts
     return _saddlepoint_tail(True, problem, excess / gap, np.zeros(len(excess)))
 
 
@@ -117,7 +124,7 @@ def _saddlepoint_tail(bernoulli: bool, parts: tuple[Floats, ...], excess: Floats
     for row, part in enumerate(parts):
         problems[:, row] = part
     found = np.empty((3, len(excess)))
-    saddlepoints(bernoulli, problems, np.maximum(excess - lattice / 2, 0.0), found)
+    saddlepoints(bernoulli, problems, np.maximum(_INSIDE * excess - lattice / 2, 0.0), found)
     deviance, tilt, information = np.maximum(found, 1e-200)
     half = np.clip(tilt * lattice / 2, 1e-8, 300.0)
     root, wald = np.sqrt(deviance), tilt * np.sqrt(information) * np.sinh(half) / half
@@ -144,7 +151,8 @@ def _clumping(null: NullModel, sizes: Floats, variance: Floats, dispersion: Floa
     else:
         outcomes = means + ratio(null.scores, null.weights)
         spread = dispersion[:, None] * means
-        squares = means if sample.family.conditional else spread + means**2
+        # Cox's outcomes are 0 or 1, but its expected events are random too, and may vary more in carriers.
+        squares = means - means**2 if sample.family.conditional else spread + means**2
     seen, expected = sizes * outcomes * null.counts, sizes * means * null.counts
     seen_squares = (seen * sizes * outcomes).sum(axis=1)
     expected_squares = (sizes**2 * squares * null.counts).sum(axis=1)

@@ -37,7 +37,7 @@ class Estimates(NamedTuple):
 
     def take(self, which: Integers | Booleans) -> "Estimates":
         """Some of the entries."""
-        return Estimates(*(values[which] for values in self))
+        return Estimates._make(values[which] for values in self)
 
     def interval(self, critical: float | Floats) -> tuple[Floats, Floats]:
         """Bounds from the t quantile that has the tail probability of the normal `critical` value."""
@@ -152,7 +152,7 @@ def _degrees_of_freedom(table: Floats, sample: Sample, variance: str) -> Floats 
         return df
     events = table[:, state.EFFECTIVE_EVENTS] / np.maximum(table[:, state.DISPERSION], 1e-100)
     if sample.family.proportions:  # an even chance has no skewness
-        events /= max((1 - 2 * np.average(sample.y, weights=sample.repeats)) ** 2, 1e-6)
+        events /= max((1 - 2 * float(np.average(sample.y, weights=sample.repeats))) ** 2, 1e-6)
     return limit_by_events(df, events)
 
 

@@ -12,11 +12,13 @@ _CONVERGED = 1e-9  # twice the log of the factor by which the tail could still c
 
 @inlined
 def _tilted(bernoulli: bool, mean: float, tilt: float) -> tuple[float, float, float]:
-    """A variable's mean and variance under an exponential tilt, and for 0/1 its moment function."""
-    raised = mean * exp(min(tilt, 600.0))
-    moment = 1 - mean + raised if bernoulli else 1.0
-    moved = raised / moment
-    return moved, moved * (1 - mean) / moment if bernoulli else moved, moment
+    """A variable's mean and variance under an exponential tilt; for 0/1, its moment over max(1, e^tilt)."""
+    factor = exp(-abs(tilt) if bernoulli else tilt)
+    if not bernoulli:
+        return mean * factor, mean * factor, 1.0
+    one, zero = (mean, (1 - mean) * factor) if tilt > 0 else (mean * factor, 1 - mean)
+    inverse = 1 / (one + zero)
+    return one * inverse, one * zero * inverse * inverse, one + zero
 
 
 @routine
@@ -42,7 +44,7 @@ def _cumulant(bernoulli: bool, terms: Floats, t: float, s: float) -> float:
     for i in range(len(first)):
         tilt = t * first[i] + s * second[i]
         moved, _, moment = _tilted(bernoulli, means[i], tilt)
-        total -= counts[i] * means[i] * tilt
+        total += counts[i] * (bernoulli * max(tilt, 0.0) - means[i] * tilt)
         if not bernoulli:
             total += counts[i] * (moved - means[i])
         elif counts[i] == counts[0] and 1e-30 < product < 1e30:  # one logarithm serves many rows

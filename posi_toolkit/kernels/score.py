@@ -92,11 +92,11 @@ def residualise(
 class NullRows(NamedTuple):
     """The null model's rows, in single precision. Those in two dimensions have one row, or one a feature."""
 
-    residuals: Floats
+    clusters: Integers  # empty for independent rows
+    residuals: Floats  # of length 1
     prior: Floats  # each row's weight
     share: Floats  # 1 / repeats
     room: Floats  # 1 less the leverage
-    clusters: Integers  # empty for independent rows
     mass: Floats  # each unit's share of the squared scores
     reverse_weight: Floats  # what restores the variance of a unit's term in the reverse regression
 

@@ -265,7 +265,8 @@ class PosiResult(Displayed, HasCondition):
         }
         if (allowance := self._allowances(self._submodels()).max()) >= 1.005:
             facts["Extreme units"] = (
-                f"a few carry some coefficients, so intervals for terms of over two values are {allowance - 1:.0%} wider"
+                f"a few carry some coefficients, so intervals for terms of over two values "
+                f"are {allowance - 1:.0%} wider"
             )
         if self.flagged:
             facts["Flagged"] = describe_flags(self.flagged, self.n_models, "models")
