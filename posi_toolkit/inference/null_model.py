@@ -16,6 +16,7 @@ from ..models import Block
 
 _BROKEN = [state.PERFECT_FIT, state.TOO_FEW_ROWS, state.NOT_CONVERGED]
 _MIN_DF = 3
+_FEW_EVENTS = 10
 _FAINT = 1e-12  # the least information that a row keeps, against the average
 
 
@@ -69,6 +70,10 @@ class NullModel:
             firsts = [0] if sample.strata is None else np.flatnonzero(np.diff(sample.strata, prepend=-1))
             df -= np.logical_or.reduceat(weights > 0, firsts, axis=1).sum(axis=1)
         usable &= slopes.any(axis=1) & (df >= _MIN_DF)
+        if sample.family.counts_events:  # with no events, or nothing else, the residuals are only rounding
+            usable &= (weights @ (sample.y > 0) > 0) & (
+                weights @ (sample.y < 1) > 0 if sample.binary else True
+            )
         return cls(sample, eta, weights, -slopes, information, status[:, :-1], df, usable)
 
     def take(self, fits: Integers) -> Self:
@@ -101,7 +106,13 @@ class NullModel:
     def dispersion(self) -> Floats:
         """The scores' variance, against what the model expects."""
         expected = (self.prior * self.information).sum(axis=1)
-        return self.squares.sum(axis=1) / expected * self.counts.sum(axis=1) / self.df
+        rows, y = self.counts.sum(axis=1), self.sample.y
+        found = self.squares.sum(axis=1) / expected * rows / self.df
+        if not self.sample.family.counts_events:
+            return found
+        # A few events cannot show that they vary less than whole events do.
+        event = 1.0 if self.sample.family.proportions else y.min(where=y > 0, initial=1.0)
+        return np.maximum(found, event * np.minimum(_FEW_EVENTS * self.kurtosis / rows, 1.0) ** 2)
 
     @cached_property
     def kurtosis(self) -> Floats:

@@ -55,9 +55,11 @@ def regress(null: NullModel, covariates: Residualiser, units: Floats) -> Regress
     # Welch's test regresses the feature on the residuals, so a few cases may vary more than the controls.
     carrying = 1 / (rows.mass.astype(float) ** 2 * (1.0 if len(rows.clusters) else rows.share)).sum(axis=1)
     reverse = np.maximum(reverse, 1e-8 * pooled)
-    welch_df = np.minimum(2 * reverse**2 / np.maximum(reverse_squares, 1e-300), np.minimum(carrying - 1, df))
+    welch_df = np.minimum(2 * reverse**2 / np.maximum(reverse_squares, 1e-100), np.minimum(carrying - 1, df))
     robust_statistic = size / np.sqrt(reverse * shortfall)
-    robust = t_deviate(robust_statistic, np.maximum(welch_df, 1.0))
+    robust = t_deviate(robust_statistic, np.maximum(welch_df, 1.0)) * (
+        carrying > 1.5
+    )  # one case has no spread
     if sample.clusters is None and not sample.binary:
         robust_statistic = size / np.sqrt(guard(jackknifed * shortfall**2, pooled, effective))
         forward_df = limit_df(sample, df, effective, 0)

@@ -18,6 +18,7 @@ from .robust import Regression
 _SPARSE = 0.45
 _UNCLUMPED = 1.1  # up to this factor, the pooled reading needs no guard
 _INSIDE = 1 - 1e-5  # keeps a score that separates the outcomes within its range, despite single precision
+_MOST_CORRECTION = 1.5
 _DOUBT = 4.0  # standard errors by which a robust variance must be smaller, for the pooled one to yield to it
 
 
@@ -128,7 +129,8 @@ def _saddlepoint_tail(bernoulli: bool, parts: tuple[Floats, ...], excess: Floats
     deviance, tilt, information = np.maximum(found, 1e-200)
     half = np.clip(tilt * lattice / 2, 1e-8, 300.0)
     root, wald = np.sqrt(deviance), tilt * np.sqrt(information) * np.sinh(half) / half
-    deviate = np.where(root > 0.1, root + np.log(wald / root) / root, 0.0)
+    # The correction is an expansion in 1 / root, and runs away where the root is small.
+    deviate = root + np.minimum(np.log(wald / root) / root, np.minimum(root, _MOST_CORRECTION))
     # The approximation fails at the very end of the sum's range, just where Chernoff's bound is exact.
     _, given, means, counts = parts
     spread = ((given != 0) * means * (1 - bernoulli * means) * counts).sum(axis=1)
