@@ -142,5 +142,4 @@ def test_a_population_with_a_few_units_that_bend_the_fit_is_covered():
     for seed in range(200):
         rows = rng.integers(400, size=200)
         missed.append(misses(pt.posi(X[rows], y[rows], rng=seed, **QUICK).to_frame(), targets))
-    print(np.mean(missed))
-    assert np.mean(missed) < 0.2
+    assert keeps_its_level(missed)

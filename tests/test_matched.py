@@ -11,8 +11,8 @@ from scipy.special import softmax
 
 import posi_toolkit as pt
 
-# R's datasets::infert (Trichopoulos and others, 1976). A word is a matched set, with its case first: two digits
-# a woman, for her spontaneous and induced abortions.
+# R's datasets::infert (Trichopoulos and others, 1976). A word is a matched set, with its case first:
+# two digits a woman, for her spontaneous and induced abortions.
 INFERT = """
 210202 010000 020202 021020 110200 121120 000000 000210 101001 001010 010010 121110 010000 021020 110101
 020100 122021 100001 121011 100001 100000 020000 200002 100010 111020 200000 200000 200000 212012 021111

@@ -7,6 +7,7 @@ import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
 from scipy import stats
+from statsmodels.stats.multitest import multipletests
 
 import posi_toolkit as pt
 from posi_toolkit.inference.multipliers import Multipliers
@@ -74,13 +75,13 @@ def test_multiplier_p_values(small_blocks, name, alternative):
 
 
 def guarded_p_value(x, y, covariates):
-    """The ordinary t, and the p-value of the guarded one, from statsmodels."""
+    """The ordinary t, its p-value and that of the guarded one, from statsmodels."""
     model = sm.OLS(y, np.column_stack([x, covariates])).fit()
     own = sm.OLS(x, covariates).fit().resid
     effective, sandwich = (own**2).sum() ** 2 / (own**4).sum(), model.HC3_se[0] ** 2
     variance = sandwich + max(model.bse[0] ** 2 - sandwich, 0) * 100 / (100 + effective)
     df = min(model.df_resid, 1.5 * effective)
-    return model.tvalues[0], 2 * stats.t.sf(abs(model.params[0]) / variance**0.5, df)
+    return model.tvalues[0], model.pvalues[0], 2 * stats.t.sf(abs(model.params[0]) / variance**0.5, df)
 
 
 @pytest.mark.parametrize("draws", [60, 999])
@@ -91,9 +92,9 @@ def test_permutation_p_values(small_blocks, draws):
     hits = pt.screen(X, y, adjust=adjust, test="permutation", n_resamples=draws, rng=0)
     covariates, permutation = sm.add_constant(adjust.to_numpy()), hits._screening.permutation
     table, X = hits.to_frame(), X.to_numpy(float)
-    statistic, raw = np.transpose([guarded_p_value(x, y, covariates) for x in X.T])
+    statistic, pooled, robust = np.transpose([guarded_p_value(x, y, covariates) for x in X.T])
     assert_allclose(table.statistic, statistic, rtol=2e-5, atol=2e-5)
-    assert_allclose(table.p_value, raw, rtol=1e-3)
+    assert_allclose(table.p_value, np.maximum(pooled, robust), rtol=1e-3)
 
     maker = np.eye(40) - covariates @ np.linalg.pinv(covariates)
     units, residuals = (maker @ X / np.linalg.norm(maker @ X, axis=0)).T, maker @ y
@@ -108,7 +109,9 @@ def test_permutation_p_values(small_blocks, draws):
         textbook_step_down(np.abs(own @ residuals), np.abs(own @ drawn))
         for own, drawn in [(units, permutation.permuted_residuals.T), (units * damping[:, None], flipped)]
     ]
-    assert_allclose(table.p_adjusted, np.max([*both, table.p_value], axis=0))
+    holm = [10 * multipletests(own, method="holm")[1] for own in (table.p_value, robust)]
+    capped = np.minimum(both, np.maximum(holm, 1 / (1 + draws)))
+    assert_allclose(table.p_adjusted, np.max([*capped, table.p_value], axis=0), rtol=1e-6)
 
 
 def test_a_large_effect_in_two_rows_does_not_hide_other_features():
@@ -255,12 +258,12 @@ def test_a_rare_level_does_not_hide_a_factors_effect(rare, rows):
 
 
 @pytest.mark.filterwarnings("ignore::posi_toolkit.PosiWarning")
-def test_a_factor_with_a_separated_level_gets_pearsons_test():
+def test_a_factor_with_a_separated_level_is_near_the_likelihood_ratio_test():
     level = np.arange(90) % 3
     y = (np.random.default_rng(0).random(90) < 0.5) & (level > 0)
     found = pt.screen(pd.DataFrame({"f": pd.Categorical(level)}), y, family="binomial", rng=0).to_frame()
-    pearson = stats.chi2_contingency(pd.crosstab(level, y)).statistic
-    assert found.p_value["f"] == pytest.approx(stats.chi2.sf(pearson * 89 / 90, 2), rel=1e-3)
+    expected = stats.chi2_contingency(pd.crosstab(level, y) + 1e-9, lambda_="log-likelihood").pvalue
+    assert expected < found.p_value["f"] < expected**0.7
     assert found.p_adjusted["f"] < 0.01
 
 

@@ -58,15 +58,16 @@ def screen(
     adjust : DataFrame, array, names in `data`, or formula such as "~ age + sex", optional
         Covariates in every model.
     test : {"auto", "permutation", "multiplier"}
-        "multiplier" is the Wald test that agrees with the intervals. "permutation" is a score test,
-        with more power in small samples, that permutes within strata and flips signs. "auto" picks it
-        for up to 10,000 independent rows without weights, trials, an offset or (start, stop] times.
+        The draws that adjust the p-values; the raw ones are a score test's either way. "permutation"
+        permutes residuals within strata and flips their signs, and has more power in small samples.
+        "auto" picks it for independent rows or matched sets without weights, trials, an offset or
+        (start, stop] times, while rows times draws is at most 2^25.
     alternative : {"two-sided", "greater", "less"}
         The sign of coefficient that the tests look for. The intervals are always two-sided.
     intervals : bool
         Whether to compute the simultaneous intervals. Without them, a permutation test is a third quicker.
     level, n_resamples, rng, n_jobs, executor, progress
-        As in `posi`. With ``n_resamples=0`` the models are only fitted.
+        As in `posi`. With ``n_resamples=0`` there are only the fits and raw p-values.
 
     Returns
     -------

@@ -61,7 +61,9 @@ def by_record(routines: dict[type, Any]) -> Any:
     def name(*arguments: Any) -> None:
         raise NotImplementedError("Only kernels can call this.")
 
-    @overload(name, jit_options=_SUMMING | {"forceinline": True})
+    options: Any = _SUMMING | {"forceinline": True}
+
+    @overload(name, jit_options=options)
     def choose(*arguments: Any) -> Any:
         kinds = (getattr(argument, "instance_class", None) for argument in arguments)
         chosen = next(routines[kind] for kind in kinds if kind in routines)

@@ -56,7 +56,7 @@ class PseudoHuber(SingleIndex):
     @property
     def parameter(self) -> float:  # type: ignore[override]
         if self.scale is None:
-            raise InputError("PseudoHuber() finds its scale only as a fit's family. Here, give it a scale.")
+            raise InputError("PseudoHuber() finds a scale only as a fit's family. Here, give it one.")
         return self.scale
 
     def start(self, y: Floats, weights: Floats) -> float:
