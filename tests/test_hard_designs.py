@@ -1,6 +1,7 @@
 """Crowded models, rare events, persistent series, robust scales and extreme units. Every target is known."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import signal, stats
@@ -77,6 +78,35 @@ def test_only_persistence_in_both_covariate_and_residual_costs_a_slope_its_block
     assert len(pt.fit(walk, walk + white, serial=True).influence) == 25
     drifting = pt.fit(white, walk + white, serial=True)
     assert (len(drifting.influence), drifting.status.tolist()) == (25, ["too few clusters", "ok"])
+
+
+def test_a_drifting_level_gets_no_interval_under_any_name():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"y": rng.normal(size=200).cumsum().cumsum(), "x": rng.normal(5, 1, 200)})
+    table["g"] = rng.choice(["p", "q"], 200)
+    for formula in ("y ~ 0 + g", "y ~ 0 + x"):
+        assert (pt.fit(formula, data=table, serial=True).status == "too few clusters").all()
+    assert pt.screen(table.x, table.y, intercept=False, serial=True, rng=0).flagged
+    assert pt.screen(table[["x"]].assign(flat=1.0), table.y, serial=True, rng=0).flagged == {"constant": 1}
+    result = pt.posi("y ~ x", data=table, serial=True, rng=0)
+    assert not result.flagged and np.isinf(result.region().predict(table[:1]).upper).all()
+
+
+def test_a_trend_in_every_listed_model_leaves_the_blocks_short():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"t": np.arange(200.0), "a": rng.normal(size=200)})
+    y = table.t + rng.normal(size=200)
+    assert not pt.posi(table, y, models=[["t"], ["a", "t"]], serial=True, rng=0).flagged
+
+
+def test_the_robust_scale_follows_the_constrained_fit():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1000, 2))
+    y = 200 * X[:, 1] + rng.normal(size=1000)
+    constrained = pt.fit(X, y, family=pt.PseudoHuber(), constraints="x1 = 0").conf_int()
+    assert_allclose(
+        constrained.upper[:2], pt.fit(X[:, 0], y, family=pt.PseudoHuber()).conf_int().upper, rtol=1e-3
+    )
 
 
 @pytest.mark.parametrize("unit", [1e-6, 1.0, 1e6])

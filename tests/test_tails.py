@@ -145,6 +145,28 @@ def test_a_feature_with_gaps_gets_the_test_of_its_own_rows(family):
     assert stats.norm.isf(with_gaps / 2) == pytest.approx(stats.norm.isf(alone / 2), abs=0.03)
 
 
+def test_a_splines_columns_are_made_independent_given_the_covariates():
+    rng, found = np.random.default_rng(0), []
+    for _ in range(30):
+        table = pd.DataFrame({"z": rng.normal(size=600)})
+        table = table.assign(**{f"x{j}": table.z + 0.5 * rng.normal(size=600) for j in range(10)})
+        table["y"] = 2 * table.z - 2 > rng.logistic(size=600)
+        formula = "y ~ " + " + ".join(f"bs(x{j}, df=4)" for j in range(10))
+        found.extend(raw_p(formula, None, data=table, adjust="~ z"))
+    assert stats.ks_1samp(found, stats.uniform.cdf, alternative="greater").pvalue > 0.01 and min(found) > 1e-4
+
+
+@pytest.mark.parametrize("table", TABLES[:2])
+def test_a_weight_function_gives_the_test_of_its_values(table):
+    x, y = two_by_two(*table)
+    by_function = raw_p(x, y, weights=lambda covariates: 1 + covariates.x0)
+    assert by_function == pytest.approx(raw_p(x, y, weights=1.0 + x), rel=1e-3) and by_function < 1e-3
+
+
+def test_without_an_intercept_a_constant_feature_is_tested():
+    assert raw_p(np.ones(200), np.arange(200) < 10, intercept=False)[0] < 1e-10
+
+
 def test_separated_features_count_in_the_multiplicity():
     rng = np.random.default_rng(0)
     X, y = rng.random((2000, 300)) < 0.005, rng.random(2000) < 0.01

@@ -11,8 +11,6 @@ from ..certificates.equations import Equation
 from ..certificates.single import read_matrix
 from ..certificates.targets import read_target
 from ..data import build_design
-from ..engine import Fitter, Objective
-from ..engine.constraints import restrict, unrestricted
 from ..errors import InputError
 from ..losses import Family, as_family
 from ..results.certificate import Certificate
@@ -61,12 +59,8 @@ def certify(
     design = build_design(
         X, y, data, family=as_family(family), intercept=intercept, context=callers_variables(), **per_row
     )
-    design = settle_model(design)
-    objective = Objective.of(Fitter.of(design), range(len(design.names)))
-    if constraints is None:
-        restriction = unrestricted(objective, None)
-    else:
-        restriction = restrict(objective, design.names, constraints, read_target(target, design.names))
+    start = None if constraints is None else read_target(target, design.names)
+    design, objective, restriction = settle_model(design, constraints, start)
     return certificate_of(objective, restriction, name_index(design.names), target, hessian)
 
 

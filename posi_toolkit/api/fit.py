@@ -8,8 +8,6 @@ import pandas as pd
 
 from ..arrays import Floats
 from ..data import Design, build_design
-from ..engine import Fitter, Objective
-from ..engine.constraints import restrict, unrestricted
 from ..engine.status import EXPLANATIONS
 from ..errors import InputError, warn
 from ..inference.variance import check_variance
@@ -105,14 +103,8 @@ def fit(
     design = build_design(
         X, y, data, family=as_family(family), intercept=intercept, context=callers_variables(), **rows
     )
-    design = settle_model(design)
-    objective = Objective.of(Fitter.of(design), range(len(design.names)))
     first = None if start is None else _read_start(start, design)
-    restriction = (
-        unrestricted(objective, first)
-        if constraints is None
-        else restrict(objective, design.names, constraints, first)
-    )
+    design, objective, restriction = settle_model(design, constraints, first)
     result = FitResult(design, objective, restriction, variance)
 
     # With strata, the intercept is just the first stratum's own, and those are not of interest.

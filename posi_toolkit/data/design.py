@@ -13,7 +13,7 @@ from .covariates import Coded, Coding
 from .limits import check_size
 from .records import INTERCEPT, Design, Sample
 from .sample import SampleBuilder
-from .strata import refuse_small_groups
+from .strata import MANY_LEVELS, MANY_STRATA, refuse_small_groups
 from .tables import Table, as_table, refuse_duplicates
 from .vectors import Factor, codes_among, finite_numbers
 
@@ -53,10 +53,10 @@ def assemble(sample: Sample, builder: SampleBuilder, coded: Coded, intercept: bo
     strata, intercept = None, intercept and not sample.family.conditional
     for term in coded.terms:
         if term.categorical:
-            refuse_small_groups(sample, term.name, len(term.columns) + 1)
+            refuse_small_groups(sample, term.name, len(term.columns) + 1, MANY_LEVELS)
     if sample.strata is not None and not sample.family.conditional:
         labels = builder.strata_labels
-        refuse_small_groups(sample, "strata", len(labels))
+        refuse_small_groups(sample, "strata", len(labels), MANY_STRATA)
         strata = Factor("strata", labels, int(intercept)) if len(labels) > intercept else None
     widths = {term.name: len(term.columns) for term in coded.terms}
     last = intercept + len(coded.names)

@@ -15,7 +15,8 @@ from .records import Sample
 _MAX_UNIT_SIZE, _MIN_UNITS = 20, 10
 # An intercept for each group of m rows inflates the slopes by about 1 / (m - 1), however many groups there
 # are. With fewer or larger groups than these, the guarded variance has room for that.
-_MAX_SMALL_SIZE, _MIN_SMALL_GROUPS = 10, 20
+_MAX_SMALL_SIZE = 10
+MANY_LEVELS, MANY_STRATA = 20, 5  # someone who gives strata expects them to be dealt with
 
 
 def is_matched(sample: Sample) -> bool:
@@ -54,10 +55,10 @@ def with_strata_as_units(sample: Sample, labels: pd.Index) -> Sample:
     return replace(sample, clusters=sample.strata, cluster_labels=labels, strata_are_units=True)
 
 
-def refuse_small_groups(sample: Sample, name: Hashable, n_groups: int) -> None:
+def refuse_small_groups(sample: Sample, name: Hashable, n_groups: int, many: int) -> None:
     """Refuse an intercept for each of many small groups, where that biases the other coefficients."""
     family, size = sample.family, sample.repeats.sum() / n_groups
-    if not family.biased_by_groups or n_groups < _MIN_SMALL_GROUPS or size > _MAX_SMALL_SIZE:
+    if not family.biased_by_groups or n_groups < many or size > _MAX_SMALL_SIZE:
         return
     if isinstance(family, Cox):
         remedy = "Give the groups as strata= instead"

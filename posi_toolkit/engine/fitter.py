@@ -130,17 +130,20 @@ class Fitter:
         contrasts: Floats | None = None,
         keep_influence: bool = False,
         by_row: bool = False,
+        weighed_by: Floats | None = None,
     ) -> Fits:
         """Fit a block of models. Column numbers past the fitter's own refer to the rows of `features`.
 
         `contrasts` reports those combinations of a single model's coefficients instead, and
-        `keep_influence` leaves each reported row's influences in the workspace.
+        `keep_influence` leaves each reported row's influences in the workspace. A weight function sees
+        `weighed_by`, if given, in place of the features.
         """
         sample = self.sample
         features = np.zeros((0, len(sample))) if features is None else features
         observations = self._observations
         if varies_by_model(sample):
-            samples = [self.sample_of(model, features, feature_names) for model in block.models()]
+            seen = features if weighed_by is None else weighed_by
+            samples = [self.sample_of(model, seen, feature_names) for model in block.models()]
             observations = np.array([_observations_of(own) for own in samples])
         members, bounds = block.members, block.bounds
         if self.absorbed is not None:
@@ -178,7 +181,7 @@ class Fitter:
     def fitted_rows(self, block: Block) -> Floats:
         """`Fits.by_row` for models that may have no columns at all. Weight functions play no part."""
         plain = replace(self, sample=self.sample_of([])).without_clusters()
-        with_blank = Block.of([[*model, len(self.columns)] for model in block.models()])
+        with_blank = Block.of([model.tolist() or [len(self.columns)] for model in block.models()])
         return plain.run(with_blank, np.zeros((1, len(self.sample))), by_row=True).by_row
 
     def sample_of(

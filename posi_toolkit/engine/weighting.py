@@ -15,10 +15,13 @@ from ..losses import Cox
 
 def varies_by_model(sample: Sample) -> bool:
     """Whether each model has weights of its own."""
+    return sample.weight_function is not None or weighs_risk_sets(sample)
+
+
+def weighs_risk_sets(sample: Sample) -> bool:
+    """Whether a Cox model has the paper's H1 or H2."""
     family = sample.family
-    return bool(
-        sample.weight_function or (isinstance(family, Cox) and (family.event_weights or family.risk_weights))
-    )
+    return isinstance(family, Cox) and bool(family.event_weights or family.risk_weights)
 
 
 def reweight(sample: Sample, covariates: pd.DataFrame) -> Sample:

@@ -6,6 +6,8 @@ from scipy.special import ndtr, ndtri
 from ..arrays import Floats
 from .screening import Tests
 
+_WIDEST_TAIL = 0.4  # keeps the deviate above zero at very low levels
+
 
 def agree_with_tests(
     lower: Floats,
@@ -25,7 +27,7 @@ def agree_with_tests(
     alpha, sign = 1 - level, np.sign(estimate)
     rejected = p_adjusted <= alpha + 1e-12
     # The deviate that stands to the critical value as the adjusted p-value does to alpha.
-    deviate = -ndtri(np.minimum(ndtr(-critical) * p_adjusted / alpha, 0.4))
+    deviate = -ndtri(np.minimum(ndtr(-critical) * p_adjusted / alpha, _WIDEST_TAIL))
     raw = -ndtri(np.maximum(tests.p_value / 2, 1e-300))
     deviate = np.where(rejected, np.maximum(np.maximum(deviate, raw), critical * (1 + 1e-6)), deviate)
     from_test = np.minimum(np.abs(tests.step), np.abs(estimate)) * (1 - critical / deviate)

@@ -13,7 +13,7 @@ from ..engine import Fitter
 from ..kernels import state
 from ..models import Block
 
-# Units over effective units. Normal columns stay below the first of a pair, and their fits the second.
+# How many times the effective units the units may number when nothing is heavy: in a column, and in a fit.
 _ORDINARY_ROWS, _ORDINARY_CLUSTERS = (6.0, 10.0), (4.0, 4.0)
 _AMPLE = 200  # effective units past which the allowance would be under 1%
 _PER_ROW, _PER_CLUSTER, _MOST = 2.2, 2.8, 1.6

@@ -56,7 +56,7 @@ def score_test(
     test: ScoreTest, columns: Floats, multipliers: Multipliers, wald: Callable[[], JointTest]
 ) -> JointTest:
     """Add up the squared deviates of independent contrasts, each of which is right in its tails."""
-    contrasts = _independent_contrasts(columns)
+    contrasts = _independent_contrasts(test, columns)
     deviates = test.of_columns(contrasts).deviate
     tested = ~np.isnan(deviates)
     if not tested.any():
@@ -73,25 +73,22 @@ def score_test(
     return JointTest(score, joint_draws(directions, multipliers.apply(directions)))
 
 
-def _independent_contrasts(columns: Floats) -> Floats:
+def _independent_contrasts(test: ScoreTest, columns: Floats) -> Floats:
     """For a factor, each level against the larger ones, on their rows alone. Otherwise, orthogonal columns.
 
     The first is Lancaster's partition of a table: its parts are independent, whatever the reference level.
     """
     present = ~np.isnan(columns).any(axis=0)
-    known, contrasts = columns[:, present], np.full(columns.shape, np.nan)
+    known = columns[:, present]
     reference = 1 - known.sum(axis=0)
-    if ((known == 0) | (known == 1)).all() and (reference >= 0).all():
-        levels = np.vstack([known, reference])
-        # Ties in size go by the first row of each level, which no coding changes.
-        levels = levels[np.lexsort((levels.argmax(axis=1), levels.sum(axis=1)))]
-        levels = levels[:-1] if reference.any() else levels[1:]
-        contrasts[:, present] = np.where(np.cumsum(levels, axis=0) > levels, np.nan, levels)
-    else:
-        centred = known - known.mean(axis=1, keepdims=True)
-        axes = whitener(centred @ centred.T) @ centred
-        contrasts = contrasts[: len(axes)]
-        contrasts[:, present] = axes
+    if not (present.any() and ((known == 0) | (known == 1)).all() and (reference >= 0).all()):
+        return test.orthogonalised(columns)
+    levels = np.vstack([known, reference])
+    # Ties in size go by the first row of each level, which no coding changes.
+    levels = levels[np.lexsort((levels.argmax(axis=1), levels.sum(axis=1)))]
+    levels = levels[:-1] if reference.any() else levels[1:]
+    contrasts = np.full(columns.shape, np.nan)
+    contrasts[:, present] = np.where(np.cumsum(levels, axis=0) > levels, np.nan, levels)
     return contrasts
 
 

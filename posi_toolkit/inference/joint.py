@@ -1,13 +1,13 @@
 """The joint distribution of several contrasts of one model."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from scipy.special import chdtrc, chdtri, fdtrc, fdtri
 
-from ..arrays import Floats, Integers
+from ..arrays import Booleans, Floats, Integers
 from ..data import Sample
 from ..engine import Fitter
 from ..engine.fitter import Fits
@@ -63,6 +63,13 @@ class Joint:
         return type(self)(
             self.sample, *by_row, self.inverse_hessian[square], self.pooled[square], self.representative
         )
+
+    def without_levels(self, levels: Booleans) -> Self:
+        """The same, with no interval for the contrasts that are `levels` of a series that drifts."""
+        table = self.table.copy()
+        withheld = levels & self.sample.drifting & (table[:, state.STATUS] == state.OK)
+        table[withheld, state.STATUS] = state.TOO_FEW_CLUSTERS
+        return replace(self, table=table)
 
     def estimates(self, variance: str) -> Estimates:
         """Each contrast on its own."""

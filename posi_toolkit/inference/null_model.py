@@ -1,5 +1,6 @@
 """A screen's model without any feature, fitted to all the rows or to a feature's own."""
 
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Self
@@ -48,13 +49,16 @@ class NullModel:
     usable: Booleans
 
     @classmethod
-    def of(cls, fitter: Fitter, gaps: Booleans | None = None) -> Self:
-        """The fit to every row, or one without each row of `gaps`."""
+    def of(cls, fitter: Fitter, features: Floats | None = None, names: Sequence[Hashable] = ()) -> Self:
+        """The fit to every row; or for each feature, the fit to its rows under any weights that it gets."""
         sample, shared = fitter.sample, len(fitter.columns)
+        if features is None:
+            fitter, features = replace(fitter, sample=fitter.sample_of([])), np.zeros((1, len(sample)))
         # A column of zeros changes nothing but the rows, and gives a model even if there are no covariates.
-        blanks = np.zeros((1, len(sample))) if gaps is None else np.where(gaps, np.nan, 0.0)
+        blanks = 0 * features
         models = Block.of([[*range(shared), shared + blank] for blank in range(len(blanks))])
-        fits = fitter.without_clusters().covering_all().run(models, blanks, by_row=True)
+        fitter = fitter.without_clusters().covering_all()
+        fits = fitter.run(models, blanks, names, by_row=True, weighed_by=features)
         table = fits.table.reshape(len(blanks), shared + 1, -1)
         status = table[:, :, state.STATUS].astype(int)
         usable = ~np.isin(status, _BROKEN).any(axis=1) & ~np.isnan(table[:, -1, state.HC0])

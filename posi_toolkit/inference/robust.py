@@ -10,6 +10,8 @@ from .null_model import NullModel
 from .residuals import Residualiser
 from .variance import guard, limit_by_events, limit_df, t_deviate
 
+_ONE_CASE = 1.5  # effective cases below which they show no spread, and Welch's test finds nothing
+
 
 class Regression(NamedTuple):
     """The null residuals regressed on each of some features, at length 1.
@@ -46,31 +48,30 @@ def regress(null: NullModel, covariates: Residualiser, units: Floats) -> Regress
     sums, buffers = np.empty((6, len(units))), np.empty((2, len(sample)), np.float32)
     correlate(units, rows, buffers[0], buffers[1, : sample.n_units], sums)
     slope, jackknifed, spread, concentration, reverse, reverse_squares = np.where(sums[3] > 0, sums, np.nan)
-    unexplained = np.maximum(1 - slope**2, 1e-7)
     size, df, effective = np.abs(slope), null.df - 1, spread**2 / concentration
     mean_room = np.average(covariates.room, weights=sample.repeats)
     shortfall = np.broadcast_to(np.maximum(mean_room * null.counts.sum(axis=1) / null.df, 1.0), len(units))
-    pooled = null.dispersion / length**2 * spread * unexplained * null.df / df
+    pooled = null.dispersion / length**2 * spread * np.maximum(1 - slope**2, 1e-7) * null.df / df
+    shared = slope * length, spread, effective, shortfall, slope / np.sqrt(pooled)
 
     # Welch's test regresses the feature on the residuals, so a few cases may vary more than the controls.
-    carrying = 1 / (rows.mass.astype(float) ** 2 * (1.0 if len(rows.clusters) else rows.share)).sum(axis=1)
+    cases = 1 / (rows.mass.astype(float) ** 2 * (1.0 if len(rows.clusters) else rows.share)).sum(axis=1)
     reverse = np.maximum(reverse, 1e-8 * pooled)
-    welch_df = np.minimum(2 * reverse**2 / np.maximum(reverse_squares, 1e-100), np.minimum(carrying - 1, df))
-    robust_statistic = size / np.sqrt(reverse * shortfall)
-    robust = t_deviate(robust_statistic, np.maximum(welch_df, 1.0)) * (
-        carrying > 1.5
-    )  # one case has no spread
-    if sample.clusters is None and not sample.binary:
-        robust_statistic = size / np.sqrt(guard(jackknifed * shortfall**2, pooled, effective))
-        forward_df = limit_df(sample, df, effective, 0)
-        if sample.family.counts_events:  # rare events are cases too, and then Welch's test is the better
-            rate = null.information.sum(axis=1) / null.weights.sum(axis=1) / null.dispersion
-            forward_df = limit_by_events(forward_df, effective * rate)
-            robust = np.maximum(robust, t_deviate(robust_statistic, forward_df))
-        else:
-            robust = t_deviate(robust_statistic, forward_df)
-    statistic = slope / np.sqrt(pooled)
-    return Regression(slope * length, spread, effective, shortfall, statistic, robust_statistic, robust)
+    welch_df = np.minimum(2 * reverse**2 / np.maximum(reverse_squares, 1e-100), np.minimum(cases - 1, df))
+    welch_statistic = size / np.sqrt(reverse * shortfall)
+    welch = t_deviate(welch_statistic * (cases > _ONE_CASE), np.maximum(welch_df, 1.0))
+    if sample.clusters is not None or sample.binary:
+        return Regression(*shared, welch_statistic, welch)
+
+    guarded = size / np.sqrt(guard(jackknifed * shortfall**2, pooled, effective))
+    guarded_df = limit_df(sample, df, effective, 0)
+    if not sample.family.counts_events:
+        return Regression(*shared, guarded, t_deviate(guarded, guarded_df))
+    # Rare events are cases too, and then Welch's test is the sharper.
+    events = effective * (null.information.sum(axis=1) / null.weights.sum(axis=1) / null.dispersion)
+    return Regression(
+        *shared, guarded, np.maximum(welch, t_deviate(guarded, limit_by_events(guarded_df, events)))
+    )
 
 
 def _null_rows(null: NullModel, covariates: Residualiser, length: Floats) -> NullRows:

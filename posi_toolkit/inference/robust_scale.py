@@ -1,6 +1,6 @@
 """The scale of the pseudo-Huber loss: found from the residuals, or checked against them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -12,7 +12,7 @@ from ..errors import InputError
 from ..losses import PseudoHuber
 from ..models import Block
 
-Model = Sequence[int] | Integers
+Models = Callable[[Design], tuple[Fitter, Block]]
 
 _USUAL = 1.345 * 1.4826  # Huber's 1.345 standard deviations, from the median size of normal residuals
 # Only rows within the scale of a fit give it curvature. With fewer than these, its errors are too small.
@@ -20,16 +20,17 @@ _ENOUGH_ROWS, _ENOUGH_SHARE = 30, 0.15
 _MAX_ROUNDS, _SETTLED = 50, 1e-3
 
 
-def with_scale(design: Design, models: Sequence[Model]) -> Design:
+def with_scale(design: Design, models: Models) -> Design:
     """The design with a scale that suits the first of `models`, and works for them all."""
     family = design.sample.family
     if not isinstance(family, PseudoHuber):
         return design
-    scale = family.scale or _usual_scale(design, models[0])
+    scale = family.scale or _usual_scale(design, models)
     enough = int(min(_ENOUGH_ROWS, _ENOUGH_SHARE * len(design.sample)))
-    sizes = np.sort(_residual_sizes(design, models, scale), axis=1)
+    sizes, widths = _residual_sizes(design, models, scale)
+    sizes.sort(axis=1)
     # A fit with a small scale passes through as many rows as it has coefficients, and those do not count.
-    needed = np.array([enough + len(model) for model in models])
+    needed = enough + widths
     judged = np.flatnonzero((2 * needed <= len(design.sample)) & (enough > 0))
     least = float(sizes[judged, needed[judged] - 1].max(initial=0.0))
     if family.scale is None:
@@ -43,15 +44,15 @@ def with_scale(design: Design, models: Sequence[Model]) -> Design:
     return design
 
 
-def _usual_scale(design: Design, model: Model) -> float:
+def _usual_scale(design: Design, models: Models) -> float:
     """Refit until the scale agrees with the residuals that it leaves."""
     response = design.sample.y - design.sample.offset
     sizes = np.abs(response - np.median(response))
     scale = _USUAL * _median(design, sizes) or float(sizes.mean()) or 1.0
     floor = 1e-9 * scale
     for _ in range(_MAX_ROUNDS):
-        sizes = _residual_sizes(design, [model], scale)[0]
-        previous, scale = scale, _USUAL * _median(design, sizes, len(model))
+        [sizes], [width] = _residual_sizes(design, models, scale, first_only=True)
+        previous, scale = scale, _USUAL * _median(design, sizes, width)
         if scale < floor:
             break
         if abs(scale - previous) < _SETTLED * previous:
@@ -66,9 +67,13 @@ def _median(design: Design, sizes: Floats, fitted: int = 0) -> float:
     return float(np.quantile(sizes, middle, weights=design.sample.weights, method="inverted_cdf"))
 
 
-def _residual_sizes(design: Design, models: Sequence[Model], scale: float) -> Floats:
-    eta = Fitter.of(_rescaled(design, scale)).fitted_rows(Block.of(models))[:, 0]
-    return np.abs(design.sample.y - eta)
+def _residual_sizes(
+    design: Design, models: Models, scale: float, first_only: bool = False
+) -> tuple[Floats, Integers]:
+    """A row for each model, and its number of coefficients."""
+    fitter, block = models(_rescaled(design, scale))
+    block = Block.of(block.models()[:1]) if first_only else block
+    return np.abs(fitter.sample.y - fitter.fitted_rows(block)[:, 0]), np.diff(block.bounds)
 
 
 def _rescaled(design: Design, scale: float) -> Design:

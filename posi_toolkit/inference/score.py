@@ -5,7 +5,7 @@ as the null model says, and follows the skewness of rare events far into the tai
 unequal variances. docs/calibration.md states the rule.
 """
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -13,10 +13,11 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from ..arrays import Booleans, Floats, Integers
-from ..engine.weighting import varies_by_model
+from ..engine.weighting import varies_by_model, weighs_risk_sets
 from ..execution import blocks
 from ..kernels import state
 from ..kernels.report import MIN_CLUSTERS
+from .joint import whitener
 from .marginal import Marginals
 from .null_model import NullModel, ratio
 from .residuals import Residualiser
@@ -31,6 +32,9 @@ _COMMON = 0.5  # the share of rows with an event
 _CELLS = 2**19  # features times rows to work on at once
 # A feature that separates the outcomes has no estimate, but its score is sound.
 NO_ESTIMATE = [state.SEPARATED, state.PERFECT_FIT, state.NOT_CONVERGED]
+
+
+Names = Sequence[Hashable]
 
 
 class Scores(NamedTuple):
@@ -66,16 +70,19 @@ class _Group(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class ScoreTest:
-    """Tests columns against the model of the covariates, which is refitted to the rows of one with gaps."""
+    """Tests columns against the model of the covariates, which is refitted for one with gaps or own weights.
+
+    The columns' `names` are needed only for a weight function.
+    """
 
     marginals: Marginals
     null: NullModel
 
     @classmethod
     def of(cls, marginals: Marginals) -> Self | None:
-        """None if the features share no null model, or it leaves nothing to test against."""
+        """None if there is nothing to test against, or the scores are not those of weighted events."""
         sample = marginals.design.sample
-        if varies_by_model(sample) or (sample.clusters is not None and sample.n_units < MIN_CLUSTERS):
+        if weighs_risk_sets(sample) or (sample.clusters is not None and sample.n_units < MIN_CLUSTERS):
             return None
         null = NullModel.of(marginals.fitter)
         return cls(marginals, null) if null.usable[0] else None
@@ -84,34 +91,38 @@ class ScoreTest:
     def _residualise(self) -> Residualiser:
         return Residualiser(self.marginals.design, self.null.information[0])
 
-    def of_fitted(self, columns: Floats, wald: Estimates, table: Floats) -> Scores:
+    def of_fitted(self, columns: Floats, names: Names, wald: Estimates, table: Floats) -> Scores:
         """Test columns that have been fitted. Their Wald tests serve wherever those are as good."""
         sample, fitted = self.null.sample, wald.status == state.OK
         scored = np.isin(wald.status, NO_ESTIMATE) | (fitted & sample.family.counts_events)
         found = np.full((len(Scores._fields), len(columns)), np.nan)
         if scored.any():
             own = columns if scored.all() else columns[scored]
-            found[:, scored] = self.of_columns(own, wald.take(scored) if self._reads_wald else None)
+            found[:, scored] = self.of_columns(
+                own,
+                some_names(names, np.flatnonzero(scored)),
+                wald.take(scored) if self._reads_wald else None,
+            )
         rest = fitted & np.isnan(found[0])
         if rest.any():
             found[:, rest] = from_fits(wald.take(rest), table[rest], self.null.asymmetry)
         return Scores(*found)
 
-    def of_columns(self, columns: Floats, wald: Estimates | None = None) -> Scores:
+    def of_columns(self, columns: Floats, names: Names = (), wald: Estimates | None = None) -> Scores:
         """Test columns by their scores, and by any `wald` tests of them in the robust reading."""
         found = np.full((len(Scores._fields), len(columns)), np.nan)
-        for group in self._groups(columns):
+        for group in self._groups(columns, names):
             regression = regress(group.null, self._residualise, group.units)
             if wald is not None:
                 regression = self._with_wald(regression, wald.take(group.which))
             found[:, group.which] = self._combine(columns, group, regression)
         return Scores(*found)
 
-    def directions(self, columns: Floats) -> Floats:
+    def directions(self, columns: Floats, names: Names = ()) -> Floats:
         """Each column's score by unit, at length 1, for the multipliers; zeros if it has none."""
         sample = self.null.sample
         found = np.zeros((len(columns), sample.n_units), np.float32)
-        for which, null, units, _ in self._groups(columns):
+        for which, null, units, _ in self._groups(columns, names):
             terms = null.by_unit(units * null.residuals)
             if sample.clusters is None:
                 terms /= np.sqrt(sample.repeats)
@@ -119,6 +130,14 @@ class ScoreTest:
                 terms -= terms.mean(axis=1, keepdims=True)
             found[which] = ratio(terms, np.linalg.norm(terms, axis=1, keepdims=True))
         return found
+
+    def orthogonalised(self, columns: Floats) -> Floats:
+        """Combinations of columns with the same gaps, whose scores are uncorrelated under the null model."""
+        scaled, units = np.zeros(columns.shape), np.zeros(columns.shape)
+        for group in self._groups(columns, ()):
+            scaled[group.which] = ratio(columns[group.which], group.lengths[:, None])
+            units[group.which] = group.units
+        return whitener(units @ units.T) @ scaled
 
     @property
     def _reads_wald(self) -> bool:
@@ -139,16 +158,16 @@ class ScoreTest:
             robust_statistic=np.where(better, np.abs(wald.statistic), regression.robust_statistic),
         )
 
-    def _groups(self, columns: Floats) -> Iterator[_Group]:
+    def _groups(self, columns: Floats, names: Names) -> Iterator[_Group]:
         for part in blocks(len(columns), _CELLS / columns.shape[1]):
-            own, places = columns[part.start : part.stop], np.array(part)
-            gaps = has_gaps(own)
-            if not gaps.all():
-                complete = own[~gaps] if gaps.any() else own
-                yield _Group(places[~gaps], self.null, *self._residualise.with_lengths(complete))
-            if gaps.any():
-                null = NullModel.of(self.marginals.fitter, np.isnan(own[gaps]))
-                which, null = places[gaps][null.usable], null.take(np.flatnonzero(null.usable))
+            some, places = columns[part.start : part.stop], np.array(part)
+            refit = has_gaps(some) | varies_by_model(self.null.sample)
+            if not refit.all():
+                shared = some[~refit] if refit.any() else some
+                yield _Group(places[~refit], self.null, *self._residualise.with_lengths(shared))
+            if refit.any():
+                null = NullModel.of(self.marginals.fitter, some[refit], some_names(names, places[refit]))
+                which, null = places[refit][null.usable], null.take(np.flatnonzero(null.usable))
                 if len(which):
                     residuals = self._residualise.with_lengths(columns[which], null.information)
                     yield _Group(which, null, *residuals)
@@ -176,6 +195,11 @@ class ScoreTest:
         return Scores(
             regression.statistic, df, sign * deviate, sign * robust, _step(one_step, deviate, pooled)
         )
+
+
+def some_names(names: Names, which: Integers) -> Names:
+    """Those at some positions, if there are any."""
+    return [names[j] for j in which] if len(names) else ()
 
 
 def has_gaps(columns: Floats) -> Booleans:

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from ..arrays import Booleans, Floats, Integers
+from ..engine.weighting import varies_by_model
 from ..errors import InputError
 from ..execution import Runner
 from ..kernels import state
@@ -18,7 +19,7 @@ from .factors import JointTest, score_test, wald_test
 from .marginal import Batch, Marginals
 from .multipliers import Multipliers
 from .permutation import Permutation
-from .score import NO_ESTIMATE, Scores, ScoreTest, from_fits, has_gaps
+from .score import NO_ESTIMATE, Scores, ScoreTest, from_fits, has_gaps, some_names
 from .stepdown import holm, keep_largest, merge_spans, spans_of, step_down
 from .variance import Estimates, estimates
 
@@ -176,7 +177,9 @@ class Screening:
         # Had the outcomes fallen otherwise, a separated feature would have an interval. So it counts too.
         unfitted = np.flatnonzero(np.isin(wald.status, NO_ESTIMATE))
         if self.score_test is not None and n_draws and len(unfitted):
-            directions[unfitted] = self.score_test.directions(batch.columns[unfitted])
+            directions[unfitted] = self.score_test.directions(
+                batch.columns[unfitted], some_names(batch.names, unfitted)
+            )
 
         maxima = np.zeros((1, n_draws), np.float32)
         if self.permutation is None or self.intervals:
@@ -215,7 +218,10 @@ class Screening:
         if self.score_test is None:
             deviate = wald.normal_score
             return Scores(wald.statistic, wald.df, deviate, deviate, np.abs(wald.estimate))
-        scores, sample = self.score_test.of_fitted(batch.columns, wald, table), self.marginals.design.sample
+        scores, sample = (
+            self.score_test.of_fitted(batch.columns, batch.names, wald, table),
+            self.marginals.design.sample,
+        )
         if sample.clustered or sample.weighted:  # the pooled statistic would then mislead
             return scores._replace(
                 statistic=np.where(wald.status == state.OK, wald.statistic, scores.deviate)
@@ -251,8 +257,9 @@ class Screening:
             data = self.marginals.fitter, model, batch.columns, batch.names
             return wald_test(*data, self.variance, self.multipliers, multiplied(own))
 
-        by_score = self.marginals.design.sample.family.counts_events or state.SEPARATED in wald.status[own]
-        if self.score_test is None or not by_score:
+        sample = self.marginals.design.sample
+        by_score = sample.family.counts_events or state.SEPARATED in wald.status[own]
+        if self.score_test is None or not by_score or varies_by_model(sample):
             return by_wald()
         return score_test(self.score_test, batch.columns[own], self.multipliers, by_wald)
 

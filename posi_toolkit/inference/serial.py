@@ -1,12 +1,11 @@
 """How many blocks a series can be cut into, from the persistence of its covariates and residuals."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import numpy as np
 from scipy.fft import irfft, next_fast_len, rfft
 
 from ..arrays import Floats
-from ..data import Design
 from ..engine import Fitter
 from ..models import Block
 from .null_model import ratio
@@ -14,50 +13,58 @@ from .null_model import ratio
 _CLOSELY_READ = 16  # the columns with the largest first autocorrelation, whose later lags count too
 # At an autocorrelation of 0.8 this gives the usual count, at which such series were calibrated.
 _BLOCK_FACTOR = 1.8
+_NEARLY_CENTRED = 0.95  # the share of a column's sum of squares that is left without its mean
 
 
-def affordable_blocks(design: Design, model: Sequence[int], covariates: Iterable[Floats]) -> float:
-    """The most blocks that leave nearly all of the scores' dependence within blocks.
+class Persistence:
+    """The residuals of the one model in `block`, in the caller's order.
 
-    A score is a covariate times a residual of `model`, so its autocorrelations are about the products of
-    theirs. `covariates` yields columns, and a constant one stands for the intercept.
+    A score is a covariate times a residual, so its autocorrelations are about the products of theirs.
     """
-    sample = design.sample
-    order, firsts = (
-        np.argsort(sample.rows, kind="stable"),
-        np.unique(np.sort(sample.rows), return_index=True)[1],
-    )
-    slopes = Fitter.of(design).fitted_rows(Block.of([model]))[0, 2]
-    residuals, n = np.add.reduceat(np.nan_to_num(slopes)[order], firsts), len(firsts)
-    persistent = np.zeros((0, n))
-    for columns in covariates:
-        persistent = np.vstack([persistent, _centred(columns[:, order[firsts]])])
-        persistent = persistent[np.argsort(-_first_lag(persistent))[:_CLOSELY_READ]]
-    if not len(persistent) or not residuals.any():
-        return np.inf
 
-    # A sample's autocorrelation is too low: by Kendall's bias, and more for each persistent covariate fitted.
-    of_x, of_residuals = _autocorrelations(persistent), _autocorrelations(_centred(residuals[None]))[0]
-    x, own = float(of_x[:, 0].max()), float(of_residuals[0])
-    fitted = np.maximum(
-        _first_lag(_centred(design.columns[list(model)][design.intercept :, order[firsts]])), 0
-    )
-    first = min(x + (1 + 3 * x) / n, 1.0) * min(own + (1 + 3 * own + 2 * own * float(fitted.sum())) / n, 1.0)
+    def __init__(self, fitter: Fitter, block: Block) -> None:
+        rows = fitter.sample.rows
+        self._places = np.unique(rows, return_index=True)[1]
+        slopes = np.nan_to_num(fitter.fitted_rows(block)[0, 2])
+        residuals = np.bincount(rows, slopes).astype(float)[rows[self._places]]
+        self._lags = _autocorrelations(_centred(residuals[None]))[0]
+        # A sample's autocorrelation is too low: by Kendall's bias, and more for each persistent covariate.
+        fitted = np.maximum(_first_lag(_centred(fitter.columns[block.members][:, self._places])), 0).sum()
+        first = float(self._lags[0])
+        self._first = min(first + (1 + (3 + 2 * float(fitted)) * first) / len(residuals), 1.0)
 
-    # Blocks of length L miss a share 2 sum(lag * product) / (L * (1 + 2 sum(product))) of the variance. The
-    # first lag gives that for an autoregression, and the rest catch persistence that lies under noise.
-    products = of_x * of_residuals
-    seen = 2 * products @ np.arange(1, products.shape[1] + 1) / (1 + 2 * products.sum(axis=1))
-    memory = max(seen.max(), 2 * first / max(1 - first**2, 1e-9), 1e-9)
-    return _BLOCK_FACTOR * (n / (4 * memory)) ** (2 / 3)
+    def blocks(self, covariates: Iterable[Floats], has_constant: bool, level: bool = False) -> float:
+        """The most blocks that leave nearly all of the dependence of some covariates' scores within blocks.
+
+        `level` adds the intercept's score. Without a constant in the model, any covariate whose mean is not
+        near zero takes the intercept's part.
+        """
+        n = len(self._places)
+        persistent = np.zeros((0, n))
+        for columns in covariates:
+            centred = _centred(columns[:, self._places])
+            if not has_constant:
+                squares = np.nansum(columns[:, self._places] ** 2, axis=1)
+                level |= bool(((centred**2).sum(axis=1) < _NEARLY_CENTRED * squares).any())
+            persistent = np.vstack([persistent, centred])
+            persistent = persistent[np.argsort(-_first_lag(persistent))[:_CLOSELY_READ]]
+        lags = _autocorrelations(np.vstack([persistent, np.full(n, float(level))]))
+        first = float(lags[:, 0].max())
+        first = min(first + (1 + 3 * first) / n, 1.0) * self._first
+
+        # Blocks of length L miss a share 2 sum(lag * product) / (L * (1 + 2 sum(product))) of the variance.
+        # The first lag gives that for an autoregression, and the rest catch persistence under noise.
+        products = lags * self._lags
+        seen = 2 * products @ np.arange(1, products.shape[1] + 1) / (1 + 2 * products.sum(axis=1))
+        memory = max(seen.max(), 2 * first / max(1 - first**2, 1e-9), 1e-9)
+        return _BLOCK_FACTOR * (n / (4 * memory)) ** (2 / 3)
 
 
 def _centred(columns: Floats) -> Floats:
-    """Less their means, with zeros in any gaps. A constant becomes ones: it is as persistent as can be."""
+    """Less their means, with zeros in any gaps. A constant leaves no rounding."""
     present = ~np.isnan(columns)
-    known = np.where(present, columns, 0.0)
-    centred = (known - ratio(known.sum(axis=1), present.sum(axis=1))[:, None]) * present
-    return np.where((columns == 1).all(axis=1, keepdims=True), 1.0, centred)
+    known = np.where(present, columns - np.fmax.reduce(columns, axis=1, keepdims=True), 0.0)
+    return (known - ratio(known.sum(axis=1), present.sum(axis=1))[:, None]) * present
 
 
 def _first_lag(series: Floats) -> Floats:

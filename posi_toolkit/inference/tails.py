@@ -83,7 +83,8 @@ def _from_commonest_end(columns: Floats) -> tuple[Floats, Floats]:
     below = np.nan_to_num(columns - np.fmax.reduce(columns, axis=1, keepdims=True), copy=False)
     sizes = np.where((above.sum(axis=1) <= -below.sum(axis=1))[:, None], above, below)
     tied = np.count_nonzero(sizes == 0, axis=1) > 1 + np.count_nonzero(np.isnan(columns), axis=1)
-    return sizes, tied * np.abs(sizes).min(axis=1, where=sizes != 0, initial=np.finfo(float).max)
+    steps = np.abs(sizes).min(axis=1, where=sizes != 0, initial=np.inf)
+    return sizes, np.where(tied & np.isfinite(steps), steps, 0.0)
 
 
 def _model_tail(

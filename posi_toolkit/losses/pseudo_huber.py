@@ -28,19 +28,17 @@ class PseudoHuber(SingleIndex):
     ----------
     scale : float, optional
         The residual size, in the response's units, at which the loss turns linear. By default it is 1.345
-        robust standard deviations of the largest model's residuals. It is held fixed in every model. One
-        so small that few residuals lie within it is refused.
+        robust standard deviations of the largest model's residuals, or more if a smaller model needs that.
+        It is held fixed in every model. One so small that few residuals lie within it is refused.
 
     Examples
     --------
     >>> import posi_toolkit as pt
     >>> pt.PseudoHuber(scale=2.0).curvature
     0.75
-    >>> pt.fit([0, 1, 2, 3, 4, 5, 6], [0.1, 0.9, 2.2, 2.9, 40, 5.1, 5.8], family=pt.PseudoHuber()).coef.round()
-    coefficient
-    Intercept    0.0
-    x0           1.0
-    Name: estimate, dtype: float64
+    >>> y = [0.1, 0.9, 2.2, 2.9, 40, 5.1, 5.8]
+    >>> round(float(pt.fit(list(range(7)), y, family=pt.PseudoHuber()).coef["x0"]), 1)
+    1.0
     """
 
     in_response_units = True

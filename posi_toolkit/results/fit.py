@@ -160,10 +160,8 @@ class FitResult(Displayed, Certified):
         table, fixed = joint.table.copy(), ~restriction.basis.any(axis=1)
         table[fixed, state.ESTIMATE], table[fixed, state.STATUS] = 0.0, FIXED
         table[:, state.ESTIMATE] += restriction.origin
-        if self._design.sample.drifting:
-            levels = [j for j in self._design.base_columns if table[j, state.STATUS] == state.OK]
-            table[levels, state.STATUS] = state.TOO_FEW_CLUSTERS
-        return replace(joint, table=table)
+        levels = np.isin(np.arange(len(table)), self._design.base_columns)
+        return replace(joint, table=table).without_levels(levels)
 
     def _estimates(self, variance: str | None = None) -> Estimates:
         return self._joint.estimates(check_variance(variance or self.variance))

@@ -193,7 +193,8 @@ class Region(Displayed):
     def _joint(self) -> Joint:
         fitter, model = self._submodels.fitter, self._submodels.collection.columns(self._model)
         fitted = [column for column in model if fitter.absorbed is None or not fitter.absorbed[column]]
-        return Joint.of(fitter, model, np.equal.outer(self._columns, fitted).astype(float))
+        joint = Joint.of(fitter, model, np.equal.outer(self._columns, fitted).astype(float))
+        return joint.without_levels(np.isin(self._columns, self._submodels.design.base_columns))
 
     @cached_property
     def _usable(self) -> Integers:
