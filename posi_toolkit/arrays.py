@@ -32,3 +32,8 @@ def read_only(values: Any, dtype: DTypeLike = np.float64) -> NDArray[Any]:
     view = np.ascontiguousarray(values, dtype).view(np.ndarray)
     view.flags.writeable = False
     return view
+
+
+def ratio(numerator: Floats, denominator: Floats) -> Floats:
+    """A quotient that is 0 where the denominator is."""
+    return numerator / np.where(denominator > 0, denominator, np.inf)

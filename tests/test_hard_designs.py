@@ -34,6 +34,12 @@ def test_a_crowded_model_covers_a_strong_effect_and_still_finds_it(family, k):
     assert np.median([row.lower for row in rows]) > 0.6
 
 
+def test_a_fixed_coefficient_of_a_crowded_model_stays_fixed():
+    rng = np.random.default_rng(0)
+    model = pt.fit(rng.normal(size=(200, 20)), rng.random(200) < 0.5, family="binomial", constraints="x0 = 1")
+    assert_allclose(model.conf_int().loc["x0", ["lower", "upper"]].astype(float), 1)
+
+
 @pytest.mark.parametrize("family", ["poisson", "cox"])
 def test_intervals_for_rare_terms_hold_with_rare_events(family):
     rng, missed = np.random.default_rng(0), []

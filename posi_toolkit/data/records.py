@@ -21,8 +21,8 @@ class Sample:
 
     Every array has one entry per analysed row. Rows keep the caller's order, with three exceptions.
     Cox rows are sorted by stratum, then by falling stop time, with censored rows before events at a
-    tie. Matched sets are sorted by stratum.
-    With `trials`, a row becomes its successes (y = 1) and its failures (y = 0), side by side.
+    tie. Matched sets are sorted by stratum. With `trials`, a row becomes its successes (y = 1) and its
+    failures (y = 0), side by side.
 
     Attributes
     ----------

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from scipy.sparse import csr_array
 
-from ..arrays import Booleans, Floats, Integers
+from ..arrays import Booleans, Floats, Integers, ratio
 from ..data import Sample
 from ..engine import Fitter
 from ..kernels import state
@@ -74,10 +74,11 @@ class NullModel:
             firsts = [0] if sample.strata is None else np.flatnonzero(np.diff(sample.strata, prepend=-1))
             df -= np.logical_or.reduceat(weights > 0, firsts, axis=1).sum(axis=1)
         usable &= slopes.any(axis=1) & (df >= _MIN_DF)
-        if sample.family.counts_events:  # with no events, or nothing else, the residuals are only rounding
-            usable &= (weights @ (sample.y > 0) > 0) & (
-                weights @ (sample.y < 1) > 0 if sample.binary else True
-            )
+        # With no events, or nothing but events, the residuals are only rounding.
+        if sample.family.counts_events:
+            usable &= weights @ (sample.y > 0) > 0
+        if sample.binary:
+            usable &= weights @ (sample.y == 0) > 0
         return cls(sample, eta, weights, -slopes, information, status[:, :-1], df, usable)
 
     def take(self, fits: Integers) -> Self:
@@ -128,9 +129,8 @@ class NullModel:
     def asymmetry(self) -> Floats:
         """The squared skewness of each fit's scores: how strongly a sandwich shrinks as an estimate errs."""
         scaled = ratio(self.scores / self.sample.repeats, np.sqrt(self.squares.sum(axis=1, keepdims=True)))
-        return np.maximum(
-            self.counts.sum(axis=1) * (scaled**2 * scaled * self.counts).sum(axis=1) ** 2, 1e-12
-        )
+        third = (scaled**2 * scaled * self.counts).sum(axis=1)
+        return np.maximum(self.counts.sum(axis=1) * third**2, 1e-12)
 
     @cached_property
     def means(self) -> Floats:
@@ -158,8 +158,3 @@ class NullModel:
     def _membership(self) -> csr_array:
         n = len(self.sample)
         return csr_array((np.ones(n, np.float32), (self.sample.clusters, np.arange(n))))
-
-
-def ratio(numerator: Floats, denominator: Floats) -> Floats:
-    """A quotient that is 0 where the denominator is."""
-    return numerator / np.where(denominator > 0, denominator, np.inf)

@@ -28,7 +28,7 @@ _MAX_FLIP_VARIANCE = 4.0
 _MAX_MISSING = 0.1  # of the rows, and of the squared residuals, for the shared draws to stand for a feature
 
 
-def _obstacle(design: Design, test: ScoreTest | None, cells: int) -> str:
+def _obstacle(design: Design, test: ScoreTest | None, n_draws: int, max_cells: int) -> str:
     """Why the rows cannot be permuted, or "" if they can."""
     sample = design.sample
     reasons = {
@@ -38,7 +38,7 @@ def _obstacle(design: Design, test: ScoreTest | None, cells: int) -> str:
         "an offset": sample.has_offset,
         "(start, stop] rows": sample.start is not None,
         f"more than {_MAX_STRATA} strata": len(design.strata_columns) >= _MAX_STRATA,
-        f"more than {MAX_CELLS:,} rows times resamples": cells > MAX_CELLS,
+        f"more than {max_cells:,} rows times resamples": len(sample) * n_draws > max_cells,
         "covariates that leave no residuals to permute": test is None,
     }
     if test is not None:
@@ -53,10 +53,9 @@ def choose_permutation(
     """The permutations, if `method` asks for them or is "auto" and they apply; or else the obstacle."""
     if method not in ("auto", "permutation", "multiplier"):
         raise InputError(f"test must be 'auto', 'permutation' or 'multiplier', not {method!r}.")
-    cells = len(design.sample) * n_draws
-    if method == "multiplier" or not n_draws or (method == "auto" and cells > _AUTO_MAX_CELLS):
+    if method == "multiplier" or not n_draws:
         return None, ""
-    obstacle = _obstacle(design, test, cells)
+    obstacle = _obstacle(design, test, n_draws, _AUTO_MAX_CELLS if method == "auto" else MAX_CELLS)
     if test is not None and not obstacle:
         return Permutation(design, test.null, seed, n_draws), ""
     if method == "permutation":

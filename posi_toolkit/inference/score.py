@@ -12,14 +12,14 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ..arrays import Booleans, Floats, Integers
+from ..arrays import Booleans, Floats, Integers, ratio
 from ..engine.weighting import varies_by_model, weighs_risk_sets
 from ..execution import blocks
 from ..kernels import state
 from ..kernels.report import MIN_CLUSTERS
 from .joint import whitener
 from .marginal import Marginals
-from .null_model import NullModel, ratio
+from .null_model import NullModel
 from .residuals import Residualiser
 from .robust import Regression, regress
 from .tails import far_deviates, yielding

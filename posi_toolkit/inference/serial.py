@@ -5,10 +5,9 @@ from collections.abc import Iterable
 import numpy as np
 from scipy.fft import irfft, next_fast_len, rfft
 
-from ..arrays import Floats
+from ..arrays import Floats, ratio
 from ..engine import Fitter
 from ..models import Block
-from .null_model import ratio
 
 _CLOSELY_READ = 16  # the columns with the largest first autocorrelation, whose later lags count too
 # At an autocorrelation of 0.8 this gives the usual count, at which such series were calibrated.

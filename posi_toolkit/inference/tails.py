@@ -7,11 +7,11 @@ their products with the null scores, is positive.
 import numpy as np
 from scipy.special import ndtri_exp
 
-from ..arrays import Floats
+from ..arrays import Floats, ratio
 from ..data import Sample
 from ..kernels.saddlepoint import saddlepoints
 from ..losses import ConditionalLogit
-from .null_model import NullModel, ratio
+from .null_model import NullModel
 from .robust import Regression
 
 # A feature is sparse if the covariates leave this much of its squared distance from its commonest end.

@@ -46,9 +46,8 @@ class Estimates(NamedTuple):
         lower = np.where(bounded, self.estimate - margin, -np.inf)
         upper = np.where(bounded, self.estimate + margin, np.inf)
         # Overfitting moves an estimate away from zero, so only a bound on that side of it needs to give.
-        return lower * np.where(lower > 0, 1 - self.overfit, 1), upper * np.where(
-            upper < 0, 1 - self.overfit, 1
-        )
+        kept = 1 - self.overfit
+        return np.where(lower > 0, kept * lower, lower), np.where(upper < 0, kept * upper, upper)
 
     @property
     def statistic(self) -> Floats:
@@ -107,7 +106,8 @@ def overfit(table: Floats, sample: Sample, variance: str) -> Floats:
     if variance != "guarded" or not (family.proportions or family.conditional):
         return np.zeros(len(table))
     share = table[:, state.RANK] / np.fmax(table[:, state.CURVED_ROWS], 1.0) * np.sqrt(_crowding(table))
-    return np.minimum(share * (_COX_INFLATION if isinstance(family, Cox) else 1.0), _MOST_OVERFIT)
+    share *= _COX_INFLATION if isinstance(family, Cox) else 1.0
+    return np.where(table[:, state.STATUS] == state.OK, np.minimum(share, _MOST_OVERFIT), 0.0)
 
 
 def guard(

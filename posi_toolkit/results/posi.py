@@ -327,10 +327,6 @@ class PosiResult(Displayed, HasCondition):
         order = np.argsort(joined[1], kind="stable")
         models, sizes, columns, *found = (column[order] for column in joined)
         keys = {"model": labels[models], "coefficient": name_index(submodels.design.names).take(columns)}
-        return pd.DataFrame(
-            keys
-            | simultaneous_columns(
-                Estimates(*found), self._allowances(submodels)[columns], self._maxima, level, sizes
-            ),
-            copy=False,
-        )
+        allowance = self._allowances(submodels)[columns]
+        table = simultaneous_columns(Estimates(*found), allowance, self._maxima, level, sizes)
+        return pd.DataFrame(keys | table, copy=False)
