@@ -29,8 +29,8 @@ print(hits.selected(alpha=0.05))
 hits.plot()
 
 # The chance that any selected gene is a false one is at most 5%. The intervals hold for all genes at
-# once, so those of the winners need no further correction. The test is a score test, which is sharper
-# than the intervals in a small sample: a gene can be selected while its interval holds zero.
+# once, so those of the winners need no further correction. An interval leaves out zero exactly when its
+# gene is selected: in a small sample, the bound on that side comes from the test.
 #
 # ## Survival
 #
