@@ -16,7 +16,11 @@ QUICK = {"n_resamples": 199, "n_jobs": 1, "progress": False}
 
 
 def raw_p(X, y, family="binomial", **options):
-    return pt.screen(X, y, family=family, **{"n_resamples": 0} | options).to_frame().p_value.to_numpy()
+    return (
+        pt.screen(X, y, family=family, **{"n_resamples": 19, "rng": 0} | options)
+        .to_frame()
+        .p_value.to_numpy()
+    )
 
 
 def two_by_two(n, cases, carriers, both):
@@ -78,25 +82,35 @@ def test_the_raw_test_does_not_depend_on_the_resampling():
     rng = np.random.default_rng(0)
     X, y = rng.random((10_001, 30)) < 0.003, rng.random(10_001) < 0.02
     y[np.flatnonzero(X[:, 0])[:6]] = True
-    for options in ({"n_resamples": 99}, {"n_resamples": 99, "test": "multiplier"}):
+    for options in ({"n_resamples": 0}, {"test": "multiplier"}):
         assert_allclose(raw_p(X, y, **options), raw_p(X, y))
     adjusted = [pt.screen(X[:n], y[:n], family="binomial", rng=0, **QUICK) for n in (10_000, 10_001)]
     assert [hits.selected() for hits in adjusted] == [["x0"], ["x0"]]
     assert adjusted[0].test == adjusted[1].test
 
 
-def rare_response(rng, family, n):
-    event = rng.random(n) < 0.02
+def rare_response(rng, family, n, share):
+    event = rng.random(n) < share
     return pt.Surv(rng.random(n), event) if family == "cox" else 1.0 * event
 
 
 @pytest.mark.parametrize("family", ["binomial", "poisson", "cox", "gaussian"])
-@pytest.mark.parametrize("argument", ["offset", "weights", "cluster"])
+@pytest.mark.parametrize("argument", [None, "offset", "weights", "cluster"])
 def test_raw_p_values_keep_their_level_with_rare_events(family, argument):
     rng = np.random.default_rng(0)
-    values = np.arange(1500) // 5 if argument == "cluster" else rng.uniform(0.5, 1.5, 1500)
-    X, y = rng.random((1500, 1000)) < 0.15, rare_response(rng, family, 1500)
-    assert (raw_p(X, y, family, **{argument: values}) <= 1e-3).sum() <= stats.poisson.ppf(0.99, 2)
+    values = np.arange(5000) // 5 if argument == "cluster" else rng.uniform(0.5, 1.5, 5000)
+    X, y = rng.random((5000, 600)) < 0.1, rare_response(rng, family, 5000, 0.01)
+    found = raw_p(X, y, family, **{argument: values} if argument else {})
+    assert (found <= 1e-3).sum() <= stats.poisson.ppf(0.99, 1.2) and found.min() > 1e-5
+
+
+def test_the_family_wise_error_holds_for_rare_features_with_an_offset():
+    rng, erred = np.random.default_rng(0), 0
+    for seed in range(20):
+        X, offset = rng.random((2000, 200)) < 0.02, 0.5 * rng.normal(size=2000)
+        y = rng.poisson(0.02 * np.exp(offset))
+        erred += pt.screen(X, y, family="poisson", offset=offset, rng=seed, **QUICK).global_p_value <= 0.05
+    assert erred <= stats.binom.ppf(0.99, 20, 0.05)
 
 
 def test_case_control_weights_do_not_make_three_carriers_significant():
@@ -114,9 +128,9 @@ def test_counts_that_come_in_clumps_are_not_taken_for_a_higher_rate():
 @pytest.mark.parametrize("family", ["binomial", "poisson", "cox"])
 def test_factors_with_small_levels_keep_their_level(family):
     rng = np.random.default_rng(0)
-    codes = rng.choice(6, (1200, 100), p=[0.55, 0.2, 0.15, 0.06, 0.03, 0.01])
-    found = raw_p(pd.DataFrame(codes).astype("category"), rare_response(rng, family, 1200), family)
-    assert (found <= 0.01).sum() <= 4 and found.min() > 1e-4
+    codes = rng.choice(7, (300, 200), p=[0.6, 0.25, 0.08, 0.03, 0.02, 0.01, 0.01])
+    found = raw_p(pd.DataFrame(codes).astype("category"), rare_response(rng, family, 300, 0.05), family)
+    assert (found <= 0.01).sum() <= stats.poisson.ppf(0.99, 2) and found.min() > 1e-4
 
 
 def test_a_factor_is_near_the_likelihood_ratio_test_whatever_its_reference_level():
