@@ -23,9 +23,10 @@ if __name__ == "__main__":
     cells = [cell for cell in CELLS if re.search(options.cells or "", f"{cell.group} {cell.name}")]
     cells, rows = [] if options.report else cells, []
     with ProcessPoolExecutor(options.processes) as pool:
-        run = partial(measure, replicates=options.replicates, seed=options.seed)
-        for cell, figures in zip(cells, pool.map(run, cells), strict=True):
-            rows.append(cell._asdict() | {"replicates": options.replicates} | figures)
+        counts = [options.replicates // (2 if cell.slow else 1) for cell in cells]
+        results = pool.map(partial(measure, seed=options.seed), cells, counts)
+        for cell, count, figures in zip(cells, counts, results, strict=True):
+            rows.append(cell._asdict() | {"replicates": count} | figures)
             print(f"{cell.name}:", *(f"{key}={value:.3g}" for key, value in figures.items()), flush=True)
     if not options.cells:
         if rows:

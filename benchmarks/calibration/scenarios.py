@@ -21,6 +21,11 @@ class Cell(NamedTuple):
     def name(self) -> str:
         return " ".join(map(str, self[1:]))
 
+    @property
+    def slow(self) -> bool:
+        """Whether the cell gets half the replicates: screens with many separated features take long."""
+        return self.task == "screen" and self.group in ("hard", "crossed")
+
     def generator(self, seed: int) -> np.random.Generator:
         """A stream of the cell's own, so that it gives the same result when run alone."""
         return np.random.default_rng([seed, zlib.crc32(self.name.encode())])
