@@ -89,6 +89,16 @@ def test_the_raw_test_does_not_depend_on_the_resampling():
     assert adjusted[0].test == adjusted[1].test
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_permutations_that_tie_count_against_a_feature_among_many_rows(seed):
+    rng, n = np.random.default_rng(seed), 30_000
+    X, y = np.arange(n)[:, None] // 10 == np.arange(40), rng.random(n) < 0.01
+    y[:400] = np.arange(400) == 0  # one carrier is a case, as happens to some feature in most permutations
+    hits = pt.screen(X, y, family="binomial", rng=seed, **QUICK)
+    shuffled = hits._screening.permutation.permuted_residuals > 0
+    assert hits.global_p_value >= shuffled[:, :400].any(axis=1).mean()
+
+
 def rare_response(rng, family, n, share):
     event = rng.random(n) < share
     return pt.Surv(rng.random(n), event) if family == "cox" else 1.0 * event

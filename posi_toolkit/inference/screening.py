@@ -24,7 +24,9 @@ from .stepdown import holm, keep_largest, merge_spans, spans_of, step_down
 from .variance import Estimates, estimates
 
 SIDES = {"two-sided": 0, "greater": 1, "less": -1}
-_TIE = 1e-5  # a draw this close to the observed value may equal it but for single precision
+# A draw this close to the observed value may equal it but for single precision. Rare events make exact ties
+# common under permutation, and there the allowance must grow as the rounding of a sum over the rows does.
+_TIE, _TIE_ROWS = 1e-5, 1000
 # Draws cannot show how extreme a feature is when its own effect, or a rare one's skewness, dominates them.
 # Holm's bound can. It overrules them at this many times its p-value, and so adds at most a tenth of alpha.
 _HOLM_PRICE = 10.0
@@ -204,7 +206,8 @@ class Screening:
             for kind in draws:
                 kind[first] = joint.draws
 
-        evidence = self._oriented(observed) - _TIE * np.abs(observed)
+        tie = _TIE * (1.0 if self.permutation is None else max(batch.columns.shape[1] / _TIE_ROWS, 1.0))
+        evidence = self._oriented(observed) - tie * np.abs(observed)
         tails = np.nan_to_num(ndtr(-self._oriented(deviates)) * (1 if self.side else 2), nan=1.0)
         by_feature = statistic[firsts], evidence.T[firsts], tails.T[firsts], step[firsts]
         tests = Tests(*by_feature, self._count_rows(batch, table))
