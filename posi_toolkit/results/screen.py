@@ -16,7 +16,7 @@ from ..inference.agreement import agree_with_tests
 from ..inference.correlation import correlations
 from ..inference.critical import Maxima, check_level, order_for
 from ..inference.marginal import Marginals
-from ..inference.screening import SIDES, Screened, Screening
+from ..inference.screening import SIDES, Screened, Screening, Tests
 from ..inference.stepdown import benjamini_hochberg, control_fdp
 from ..inference.variance import Estimates
 from .condition import HasCondition
@@ -145,7 +145,8 @@ class ScreenResult(Displayed, HasCondition):
         It compares coefficients in the features' own units, so standardise them first if those differ.
         """
         found = self._screened.estimates
-        return self._largest(found, (found.estimate, *self._intervals(level)), absolute)
+        bounds = self._intervals(np.arange(len(found.estimate)), level)
+        return self._largest(found, (found.estimate, *bounds), absolute)
 
     def max_correlation(self, level: float | None = None, *, absolute: bool = True) -> Largest:
         """An interval for the largest partial correlation with the response: the paper's (27)."""
@@ -256,24 +257,21 @@ class ScreenResult(Displayed, HasCondition):
         self._screening.marginals.check_unchanged()
         return correlations(self._screening.marginals, self._screening.multipliers, self._runner)
 
-    def _intervals(self, level: float | None) -> tuple[Floats, Floats]:
-        """The simultaneous bounds of every column."""
+    def _intervals(self, columns: Integers, level: float | None) -> tuple[Floats, Floats]:
+        """The simultaneous bounds of some columns."""
         level, screening, screened = self._level(level), self._screening, self._screened
-        critical = float(self._maxima.critical(level))
-        lower, upper = screened.estimates.interval(critical)
-        if screening.score_test is not None and self.variance == "guarded" and not screening.side:
-            firsts = screening.marginals.features.starts[:-1]
-            wald = lower[firsts], screened.estimates.estimate[firsts], upper[firsts]
-            lower[firsts], upper[firsts] = agree_with_tests(
-                *wald, screened.tests, screened.p_adjusted, critical, level
-            )
-        return lower, upper
+        found, critical = screened.estimates.take(columns), float(self._maxima.critical(level))
+        lower, upper = found.interval(critical)
+        if screening.score_test is None or self.variance != "guarded" or screening.side:
+            return lower, upper
+        features = np.searchsorted(screening.marginals.features.starts, columns, "right") - 1
+        tests = Tests._make(own[features] for own in screened.tests)
+        p_adjusted = screened.p_adjusted[features]
+        return agree_with_tests(lower, found.estimate, upper, tests, p_adjusted, critical, level)
 
     def _bounds(self, columns: Integers, level: float | None) -> dict[str, Any]:
-        found, bounds = self._screened.estimates.take(columns), [np.nan, np.nan]
-        lower, upper = (
-            [own[columns] for own in self._intervals(level)] if self._screening.intervals else bounds
-        )
+        found = self._screened.estimates.take(columns)
+        lower, upper = self._intervals(columns, level) if self._screening.intervals else (np.nan, np.nan)
         return {"estimate": found.estimate, "std_error": found.std_error, "lower": lower, "upper": upper}
 
     def _rows(self, features: Integers, level: float | None) -> pd.DataFrame:
