@@ -6,6 +6,8 @@ of workers, and their results come back in order. So the numbers do not depend o
 
 import functools
 import os
+import pickle
+import sys
 import uuid
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -14,10 +16,10 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-import numpy as np
 from tqdm.auto import tqdm
 
 from .blas import single_threaded_blas
+from .checks import check_flags, is_whole
 from .errors import InputError
 
 Result = TypeVar("Result")
@@ -60,9 +62,8 @@ class Runner:
     progress: bool = True
 
     def __post_init__(self) -> None:
-        if self.n_jobs is not None and not (
-            isinstance(self.n_jobs, int | np.integer) and (self.n_jobs > 0 or self.n_jobs == -1)
-        ):
+        check_flags(progress=self.progress)
+        if self.n_jobs is not None and not (is_whole(self.n_jobs) and (self.n_jobs > 0 or self.n_jobs == -1)):
             raise InputError(
                 f"n_jobs must be a positive whole number, or None or -1 for all cores, not {self.n_jobs!r}."
             )
@@ -98,13 +99,8 @@ class Runner:
             elif isinstance(self.executor, Executor):
                 results = self._on_executor(job, parts)
             else:
-                # Every worker holds a copy, so that losing one loses nothing.
-                [sent] = self.executor.scatter([job], broadcast=True, hash=False)
-                submit = functools.partial(self.executor.submit, _run, sent, pure=False)
-                results = _in_order(
-                    submit, parts, max(_REMOTE_TASKS_AHEAD, 2 * sum(self.executor.nthreads().values()))
-                )
-            if not self.progress or len(parts) < 2:
+                results = self._on_dask(job, parts)
+            if not self.progress or len(parts) < 2 or sys.stderr is None:
                 yield from results
                 return
             total = sum(map(len, parts))
@@ -114,6 +110,17 @@ class Runner:
             for part, result in zip(parts, results, strict=True):
                 bar.update(len(part))
                 yield result
+
+    def _on_dask(self, job: Callable[[range], Result], parts: list[range]) -> Iterator[Result]:
+        """The job goes once, as a task. Scattered data would be lost with the last worker that held it."""
+        import cloudpickle
+        import dask
+
+        client = self.executor
+        with dask.config.set({"distributed.admin.large-graph-warning-threshold": sys.maxsize}):
+            sent = client.submit(pickle.loads, cloudpickle.dumps(job), pure=False)
+        ahead = max(_REMOTE_TASKS_AHEAD, 2 * sum(client.nthreads().values()))
+        return _in_order(functools.partial(client.submit, _run, sent, pure=False), parts, ahead)
 
     def _on_executor(self, job: Callable[[range], Result], parts: list[range]) -> Iterator[Result]:
         """An executor cannot address its workers, so the job goes along only when a worker lacks it."""

@@ -68,8 +68,13 @@ def intervals(table: pd.DataFrame, units: Floats, level: float, ax: Any) -> Any:
 
 def curve(table: pd.DataFrame, choices: Sequence[Hashable], name: Hashable, level: float, ax: Any) -> Any:
     """The sorted estimates with their bands and, below them, the terms in each specification."""
-    choices = choices if len(choices) <= _MAX_CHOICES else ()
-    ax = _axes(ax, 3.4 + 0.17 * len(choices))
+    shown = choices if len(choices) <= _MAX_CHOICES else ()
+    marks = [(str(term), [term in model for model in table.model]) for term in shown]
+    if "response" in table:
+        marks += [
+            (f"Response: {own}", (table.response == own).tolist()) for own in sorted(set(table.response))
+        ]
+    ax = _axes(ax, 3.4 + 0.17 * len(marks))
     count, many = len(table), len(table) > _RASTER
     ends = np.r_[0.0, table.lower, table.upper, table.estimate]
     low, high = ends[np.isfinite(ends)].min(), ends[np.isfinite(ends)].max()
@@ -97,18 +102,18 @@ def curve(table: pd.DataFrame, choices: Sequence[Hashable], name: Hashable, leve
     ax.axhline(0, color=_ORANGE, linewidth=0.9)
 
     pitch = 0.068 * span
-    heights = low - pitch * (1 + np.arange(len(choices)))
-    bottom = low - pitch * (len(choices) + 0.7) * bool(choices)
-    if choices:
-        present = np.array([[term in model for model in table.model] for term in choices], float)
-        stripes = np.repeat(present, 4, axis=0) * np.tile([0, 1, 1, 0], len(choices))[:, None]
+    heights = low - pitch * (1 + np.arange(len(marks)))
+    bottom = low - pitch * (len(marks) + 0.7) * bool(marks)
+    if marks:
+        present = np.array([own for _, own in marks], float)
+        stripes = np.repeat(present, 4, axis=0) * np.tile([0, 1, 1, 0], len(marks))[:, None]
         extent = (0.5, count + 0.5, heights[-1] - pitch / 2, heights[0] + pitch / 2)
         smoothing = {"interpolation": "antialiased" if count > 500 else "none"}
         ax.imshow(stripes, cmap="Greys", vmin=0, vmax=1.3, extent=extent, aspect="auto", **smoothing)
     ax.set_yticks(
         [tick for tick in ticker.MaxNLocator(6, steps=_STEPS).tick_values(low, high) if low <= tick <= high]
     )
-    ax.set_yticks(heights, [str(term) for term in choices], minor=True, fontsize="small", **_AS_TEXT)
+    ax.set_yticks(heights, [label for label, _ in marks], minor=True, fontsize="small", **_AS_TEXT)
     ax.tick_params(axis="y", which="minor", length=0)
     ax.spines["left"].set_bounds(low, high)
     ax.xaxis.set_major_locator(ticker.MaxNLocator(8, integer=True, steps=_STEPS))
@@ -121,11 +126,17 @@ def curve(table: pd.DataFrame, choices: Sequence[Hashable], name: Hashable, leve
 
 
 def features(table: pd.DataFrame, selected: Booleans | None, alpha: float, ax: Any) -> Any:
-    """Each feature's p-value in the order given, with a line between those selected and the rest."""
+    """Each feature's p-value in the order given, with a line between those selected and the rest.
+
+    Where the raw p-values of the two groups overlap, as resampling allows, the adjusted ones are shown.
+    """
     ax = _axes(ax, 3.6)
-    heights = -np.log10(np.maximum(table.p_value.to_numpy(), 1e-300))
     places, tested = np.arange(1, len(table) + 1), table.statistic.notna().to_numpy()
     chosen = np.zeros(len(table), bool) if selected is None else selected
+    raw, adjusted = -np.log10(np.maximum(table[["p_value", "p_adjusted"]].to_numpy(), 1e-300)).T
+    heights, line, what = raw, -np.log10(alpha / max(tested.sum(), 1)), "p-value"
+    if raw[~chosen].max(initial=0.0) >= raw[chosen].min(initial=np.inf):
+        heights, line, what = adjusted, -np.log10(alpha), "adjusted p-value"
     dots: dict[str, Any] = {
         "linestyle": "",
         "marker": "o",
@@ -138,20 +149,19 @@ def features(table: pd.DataFrame, selected: Booleans | None, alpha: float, ax: A
     if chosen.any():
         label = f"{chosen.sum():,} selected"
         ax.plot(places[chosen], heights[chosen], color=_BLUE, markersize=4, label=label, **dots)
-        # Step-down has no fixed cut: any line between the two groups gives the same selection.
-        # So draw the one nearest to Bonferroni's that is clear of both.
-        weakest = heights[chosen].min()
-        gap = min(heights[~chosen].max(initial=0.0), weakest), weakest
-        line = np.clip(-np.log10(alpha / tested.sum()), *np.quantile(gap, [0.25, 0.75]))
-        ax.axhline(line, color=_ORANGE, linewidth=1, label=f"Family-wise error {_percent(alpha)}")
+    if selected is None:
+        ax.axhline(line, color=_ORANGE, linewidth=1, linestyle="--", label=f"Bonferroni at {_percent(alpha)}")
     else:
-        label = f"Bonferroni at {_percent(alpha)}" + "; none selected" * (selected is not None)
-        ax.axhline(
-            -np.log10(alpha / max(tested.sum(), 1)), color=_ORANGE, linewidth=1, linestyle="--", label=label
-        )
+        # Step-down has no fixed cut: any line between the two groups gives the same selection.
+        # So draw the one nearest to the usual place that is clear of both.
+        below = heights[~chosen].max(initial=0.0)
+        above = heights[chosen].min() if chosen.any() else max(2 * line, 1.2 * below)
+        label = f"Family-wise error {_percent(alpha)}" + ("" if chosen.any() else "; none selected")
+        line = np.clip(line, *np.quantile([below, above], [0.1, 0.9]))
+        ax.axhline(line, color=_ORANGE, linewidth=1, label=label)
     ax.margins(x=0.01, y=0.1)
     top, named = ax.get_ylim()[1], list[int]()
-    for j in np.flatnonzero(chosen)[np.argsort(-heights[chosen])][:6]:
+    for j in np.flatnonzero(chosen)[np.argsort(-raw[chosen])][:6]:
         if all(abs(j - m) > 0.25 * len(table) or abs(heights[j] - heights[m]) > 0.06 * top for m in named):
             right = j < 0.8 * len(table)
             place = {"textcoords": "offset points", "ha": "left" if right else "right", "fontsize": "small"}
@@ -160,7 +170,7 @@ def features(table: pd.DataFrame, selected: Booleans | None, alpha: float, ax: A
             )
             named.append(j)
     ax.xaxis.set_major_locator(ticker.MaxNLocator(8, integer=True, steps=_STEPS))
-    ax.set(ylim=(0, top), xlabel="Feature, in the order given", ylabel=r"$-\log_{10}$ p-value")
+    ax.set(ylim=(0, top), xlabel="Feature, in the order given", ylabel=r"$-\log_{10}$ " + what)
     return _finish(ax)
 
 

@@ -9,8 +9,13 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 from .api.screen import screen
 from .arrays import Booleans
+from .checks import is_whole
 from .data import Surv
+from .data.labels import encode_labels
+from .data.tables import as_table
+from .data.vectors import is_factor
 from .errors import InputError
+from .losses import as_family
 
 
 class ScreenSelector(SelectorMixin, BaseEstimator):
@@ -74,12 +79,13 @@ class ScreenSelector(SelectorMixin, BaseEstimator):
     ) -> Self:
         """Screen the columns of X. As everywhere in scikit-learn, rows are matched by position.
 
+        Of two class labels, the one that sorts last is the event, as in scikit-learn's classifiers.
         For Cox, y is a `Surv` or, so that cross-validation can split it, a structured array of the event
         indicator and the time. The other arguments are those of `screen`.
         """
         if y is None:
             raise InputError("ScreenSelector requires y to be passed, but the target y is None.")
-        if not isinstance(self.min_features, int | np.integer) or self.min_features < 0:
+        if not is_whole(self.min_features) or self.min_features < 0:
             raise InputError(f"min_features must be a whole number of 0 or more, not {self.min_features!r}.")
         X = validate_data(self, X, accept_sparse="csc", ensure_all_finite="allow-nan", ensure_min_samples=2)
         rows = {"adjust": adjust, "cluster": cluster, "strata": strata, "offset": offset}
@@ -90,7 +96,9 @@ class ScreenSelector(SelectorMixin, BaseEstimator):
         }
         rng = self.random_state
         rng = rng.randint(2**31) if isinstance(rng, np.random.RandomState) else rng
-        result = screen(X, _read_target(y), rng=rng, progress=False, **settings, **rows)
+        result = screen(
+            X, _two_classes(_read_target(y), self.family), rng=rng, progress=False, **settings, **rows
+        )
 
         table = result.to_frame()
         self.support_ = table.index.isin(result.selected(self.alpha, k=self.k, fdp=self.fdp, fdr=self.fdr))
@@ -112,6 +120,16 @@ class ScreenSelector(SelectorMixin, BaseEstimator):
 
 def _by_position(value: Any) -> Any:
     return value.reset_index(drop=True) if hasattr(value, "reset_index") else value
+
+
+def _two_classes(y: Any, family: Any) -> Any:
+    """Any two labels as 0 and 1. Numbers are labels only for a binary family."""
+    if isinstance(y, Surv) or (table := as_table(y, "y")).width != 1:
+        return y
+    values = table.column(0)
+    codes, labels = encode_labels(values, "y")
+    classes = len(labels) == 2 and (is_factor(values) or as_family(family).proportions)
+    return np.where(codes < 0, np.nan, codes) if classes else y
 
 
 def _read_target(y: Any) -> Any:

@@ -141,7 +141,9 @@ def test_strata_weight_functions_and_response_forms():
     assert result.condition.to_frame().response.value_counts().tolist() == [7, 7]
     fits = {model: pt.fit(X[list(model)], (y + 1) ** 2, **options).coef.to_numpy() for model in result.models}
     assert result.check_condition(fits, response="squared").error_bound < 1e-8
-    assert result.check_condition(fits).error_bound > 1
+    with_intercepts = {model: np.r_[5.0, slopes, 0, 0] for model, slopes in fits.items()}
+    assert result.check_condition(fits).error_bound > 0.1
+    assert result.check_condition(with_intercepts, response="squared").error_bound > 1
 
 
 def test_dependence_and_overdispersion_widen_the_ellipsoid():

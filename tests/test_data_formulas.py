@@ -6,7 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
+from formulaic.parser import DefaultFormulaParser
 from numpy.testing import assert_allclose
+from samples import trial
 
 import posi_toolkit as pt
 from posi_toolkit.data import build_design
@@ -274,3 +276,53 @@ def test_a_term_cannot_be_parted_from_what_it_is_coded_against(table, right, opt
     for model in result.to_frame().model.unique():
         alone = pt.fit("y ~ " + " + ".join(model), data=table).coef.iloc[1:]
         assert_allclose(result.conf_int(list(model)).estimate.sort_index(), alone.sort_index())
+
+
+@pytest.mark.parametrize(
+    "term, expected",
+    [
+        ("I((a > 0) + (b > 0))", lambda d: 1 * (d.a > 0) + (d.b > 0)),
+        ("I((a > 0) - (b > 0))", lambda d: 1 * (d.a > 0) - (d.b > 0)),
+        ("I(-(a > 0) * b)", lambda d: -1 * (d.a > 0) * d.b),
+        (
+            "I(((a > 0) & (b > 0)) + flag + site.isin(['east']))",
+            lambda d: 1 * (d.a > 0) * (d.b > 0) + d.flag + (d.site == "east"),
+        ),
+        ("I((a > 0) + (b > 0) + flag >= 2)", lambda d: 1 * (1 * (d.a > 0) + (d.b > 0) + d.flag >= 2)),
+        ("I(~((a > 0) * (b > 0)))", lambda d: 1 - (d.a > 0) * (d.b > 0)),
+        ("log(cost, 2)", lambda d: np.log2(d.cost)),
+        ("log(cost, base=10)", lambda d: np.log10(d.cost)),
+        ("log(cost, time + 1)", lambda d: np.log(d.cost) / np.log(d.time + 1)),
+        ("np.maximum(a, b)", lambda d: d[["a", "b"]].max(axis=1)),
+    ],
+)
+def test_arithmetic_means_what_it_says(term, expected):
+    data = trial().assign(flag=lambda d: d.c > 0)
+    assert_allclose(pt.fit(f"y ~ {term}", data=data).coef[::-1], np.polyfit(expected(data), data.y, 1))
+
+
+def test_a_spare_argument_is_never_written_into():
+    data, log = trial(), np.log
+    assert pt.fit("y ~ log(cost, 2)", data=data).coef.iloc[1] == pytest.approx(
+        np.polyfit(log(data.cost) / log(2), data.y, 1)[0]
+    )
+    for term in "np.log(cost, time)", "exp(a, b)", "np.maximum(a, b, c)":
+        with pytest.raises(pt.InputError, match="would write its result"):
+            pt.fit(f"y ~ {term}", data=data)
+
+
+@pytest.mark.parametrize(
+    "right", ["(a + b + c + d) ** 3", "(a + b:c + d) ** 2", "(a + b) ^ 4", "a * b * (c + d)"]
+)
+def test_interactions_expand_as_formulaic_expands_them(right):
+    expected = [str(term) for term in DefaultFormulaParser().get_terms(right).root][1:]
+    assert [term.name for term in pt.fit(f"y ~ {right}", data=trial())._design.terms] == expected
+
+
+def test_huge_expansions_are_refused_and_high_powers_of_few_columns_are_not():
+    names = [f"x{j}" for j in range(25)]
+    data = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 26)), columns=[*names, "y"])
+    for right in "(.) ** 5", f"({' + '.join(names)}) ** 9", " * ".join(names), ". * . * . * . * .":
+        with pytest.raises(pt.InputError, match="20,000 interactions"):
+            pt.fit(f"y ~ {right}", data=data)
+    assert len(pt.fit("y ~ (.) ** 12", data=data[[*names[:6], "y"]]).coef) == 2**6

@@ -80,7 +80,7 @@ def test_a_cox_fit_reports_rows_in_the_callers_order(table):
     table.index = table.index[::-1]
     model = pt.fit("Surv(time, died) ~ a + b", data=table, family="cox")
     assert model.predict(scale="link").index.equals(table.index)
-    assert_allclose(model.predict(scale="link"), table[["a", "b"]] @ model.coef)
+    assert_allclose(model.predict(scale="link"), (table[["a", "b"]] - table[["a", "b"]].mean()) @ model.coef)
 
 
 def test_repeated_labels_pair_by_position_only_when_the_indexes_are_equal(table):

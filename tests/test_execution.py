@@ -1,25 +1,22 @@
 """The same numbers from any threads, processes or cluster, and calls that are safe wherever they are made."""
 
+import _thread
 import multiprocessing
 import os
 import signal
-import subprocess
 import sys
-import threading
 import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
-from pathlib import Path
 
 import joblib
 import numpy as np
 import oracle
 import pytest
+from processes import ROOT, python
 
 import posi_toolkit as pt
-from posi_toolkit import execution
+from posi_toolkit import blas, execution
 from posi_toolkit.execution import Runner, blocks
-
-ROOT = Path(__file__).parents[1]
 
 
 def numbers(**options):
@@ -45,13 +42,6 @@ def expected():
     return numbers(n_jobs=1)
 
 
-def python(code, **options):
-    environment = os.environ | {"PYTHONPATH": str(ROOT)}
-    return subprocess.Popen(
-        [sys.executable, "-c", code], env=environment, stdout=subprocess.PIPE, text=True, **options
-    )
-
-
 def test_any_number_of_threads(expected):
     assert np.array_equal(numbers(n_jobs=3), expected)
     with ThreadPoolExecutor(2) as pool:
@@ -64,6 +54,7 @@ def test_concurrent_calls(expected):
             assert np.array_equal(found, expected)
 
 
+@pytest.mark.skipif(not blas._libraries().lib_controllers, reason="Apple's Accelerate has no thread limit")
 def test_overlapping_calls_restore_the_blas_threads(monkeypatch):
     monkeypatch.setenv("OPENBLAS_NUM_THREADS", "2")
     code = """
@@ -125,40 +116,64 @@ def test_inside_joblib_workers():
     assert results[1].conf_int().equals(pt.posi(X, y, family="poisson", rng=1).conf_int())
 
 
-def test_a_dask_cluster_that_loses_a_worker(expected, monkeypatch):
-    distributed = pytest.importorskip("distributed")
-    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+@pytest.fixture
+def dask_cluster(monkeypatch):
+    """Its memory manager drops spare copies twenty times a second, in place of every two seconds."""
+    distributed, dask = pytest.importorskip("distributed"), pytest.importorskip("dask")
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(ROOT), str(ROOT / "tests")]))
     settings = {
         "host": "127.0.0.1",
         "dashboard_address": None,
         "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
     }
     with (
-        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **settings) as cluster,
-        distributed.Client(cluster) as client,
+        dask.config.set({"distributed.scheduler.active-memory-manager.interval": "50ms"}),
+        distributed.LocalCluster(n_workers=0, threads_per_worker=1, **settings) as cluster,
+        distributed.Client(cluster, timeout=5) as client,
     ):
-        assert np.array_equal(numbers(executor=client), expected)
+        yield cluster, client
 
-        CountsCopies.copies = 0
-        assert list(Runner(executor=client).map(CountsCopies(), blocks(50, 1))) == list(range(50))
-        assert CountsCopies.copies == 1
 
-        X, y = oracle.simulate("binomial", n=400, p=13)
-        victim, killed, in_order = min(client.run(os.getpid).values()), [], execution._in_order
+def test_a_dask_cluster_that_starts_empty_and_loses_every_copy(expected, dask_cluster, monkeypatch):
+    cluster, client = dask_cluster
+    adaptive = cluster.adapt(minimum=0, maximum=2, interval="100ms", wait_count=10**6)
+    assert not client.nthreads()
+    assert np.array_equal(numbers(executor=client), expected)
+    adaptive.stop()
+    cluster.scale(2)
+    client.wait_for_workers(2, timeout=60)
 
-        def kill_after_the_first_block(submit, parts, ahead):
-            for result in in_order(submit, parts, ahead):
-                if not killed:
-                    killed.append(len(parts))
-                    os.kill(victim, getattr(signal, "SIGKILL", signal.SIGTERM))
-                yield result
+    CountsCopies.copies = 0
+    assert list(Runner(executor=client).map(CountsCopies(), blocks(50, 1))) == list(range(50))
+    assert CountsCopies.copies == 1
 
-        local = pt.posi(X, y, family="binomial", rng=0)
-        monkeypatch.setattr(execution, "_in_order", kill_after_the_first_block)
-        remote = pt.posi(X, y, family="binomial", rng=0, executor=client)
-        assert killed[0] > 20
-        assert victim not in client.run(os.getpid, on_error="ignore").values()
-        assert np.array_equal(remote._maxima.values, local._maxima.values)
+    def holders():
+        tasks = list(cluster.scheduler.tasks.values())
+        [job] = [task for task in tasks if not task.dependencies and task.who_has]
+        return [worker.address for worker in job.who_has]
+
+    def wait_until(condition):
+        deadline = time.monotonic() + 60
+        while not condition():
+            assert time.monotonic() < deadline
+            time.sleep(0.05)
+
+    def kill_the_last_holder(submit, parts, ahead):
+        """Both workers fetch the job. Once they are idle, the memory manager leaves it on one."""
+        addresses = list(client.nthreads())
+        begun = [submit(part, workers=[own]) for part, own in zip(parts, addresses, strict=False)]
+        yield from (future.result() for future in begun)
+        wait_until(lambda: len(holders()) == 1)
+        killed.append(client.run(os.getpid)[holders()[0]])
+        os.kill(killed[0], getattr(signal, "SIGKILL", signal.SIGTERM))
+        yield from in_order(submit, parts[2:], ahead)
+
+    X, y = oracle.simulate("binomial", n=400, p=11)
+    local, killed, in_order = pt.posi(X, y, family="binomial", rng=0), [], execution._in_order
+    monkeypatch.setattr(execution, "_in_order", kill_the_last_holder)
+    remote = pt.posi(X, y, family="binomial", rng=0, executor=client)
+    assert killed[0] not in client.run(os.getpid, on_error="ignore").values()
+    assert np.array_equal(remote._maxima.values, local._maxima.values)
 
 
 def test_an_interrupt_abandons_the_blocks_that_have_not_begun(request):
@@ -170,7 +185,7 @@ def test_an_interrupt_abandons_the_blocks_that_have_not_begun(request):
     def job(part):
         begun.append(part)
         if part.start == 3:
-            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+            _thread.interrupt_main()
         return np.linalg.eigvalsh(np.eye(200))
 
     with pytest.raises(KeyboardInterrupt):
@@ -188,36 +203,7 @@ def test_the_bar_shows_on_long_runs_only(capsys, monkeypatch):
         assert ("models" in capsys.readouterr().err) == shown
 
 
-def test_a_new_process_loads_the_kernels_from_disk_and_no_optional_library():
-    pt.posi(*oracle.simulate("binomial"), family="binomial")
-    code = """
-import sys, numpy as np, posi_toolkit as pt
-from numba.core import event
-with event.install_recorder("numba:compile") as compiled:
-    pt.posi(np.sin(np.arange(200.0) ** 2).reshape(50, 4), np.arange(50) % 2, family="binomial")
-print(len(compiled.buffer), sorted({"matplotlib", "sklearn", "dask", "formulaic"} & set(sys.modules)))
-"""
-    assert python(code).communicate()[0].strip() == "0 []"
-
-
-def test_without_a_writable_cache():
-    # Numba then finds no place for its cache, as with a read-only install and no home folder.
-    code = """
-from numba.core import caching
-def read_only(self): raise PermissionError
-for locator in caching.CacheImpl._locator_classes: locator.ensure_cache_path = read_only
-import posi_toolkit as pt
-from posi_toolkit.kernels.models import fit_models
-print(pt.Poisson().value([0.0], 1.0), fit_models.stats.cache_path)
-"""
-    assert python(code).communicate()[0].strip() == "[1.] None"
-
-
-def test_the_first_call_ever_says_that_it_is_compiling(monkeypatch, tmp_path):
-    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
-    with python(
-        "import posi_toolkit as pt; pt.fit([1, 2, 4], [1, 3, 2])", stderr=subprocess.STDOUT
-    ) as process:
-        first_line = process.stdout.readline()
-        process.kill()
-    assert "compiling" in first_line
+def test_no_bar_without_a_standard_error(monkeypatch):
+    monkeypatch.setattr(execution, "_QUIET_SECONDS", 0)
+    monkeypatch.setattr(sys, "stderr", None)
+    assert list(Runner(1).map(len, blocks(6, 2))) == [2, 2, 2]

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 import scipy.sparse
 import statsmodels.api as sm
@@ -107,6 +108,15 @@ REFUSED = {
     "all censored": (lambda s: (s.X, pt.Surv(s.t, 0 * s.e), {"family": "cox"}), "no events"),
     "events coded 1/2": (lambda s: (s.X, pt.Surv(s.t, s.e + 1), {"family": "cox"}), "2"),
     "stop before start": (lambda s: (s.X, pt.Surv(s.t, s.e, start=s.t), {"family": "cox"}), "start"),
+    "negative time": (lambda s: (s.X, pt.Surv(head(s.t, [-99]), s.e), {"family": "cox"}), "holds -99"),
+    "entry tied with exit": (
+        lambda s: (s.X, pt.Surv(s.t + 1e-13, s.e, start=s.t), {"family": "cox"}),
+        "after its start",
+    ),
+    "tiny units": (lambda s: (s.X * [1, 1e-170], s.y, {}), "'b' is in units too extreme"),
+    "huge units": (lambda s: (s.X * [1, 1e170], s.z, {"family": "binomial"}), "'b' is in units"),
+    "tiny response": (lambda s: (s.X, s.y * 1e-170, {}), "'y' is in units"),
+    "units far apart": (lambda s: (s.X * [1, 1e-100], s.y * 1e100, {}), "'b' is in units"),
     "negative weight": (lambda s: (s.X, s.y, {"weights": head(np.ones(100), [-1])}), "weights.*negative"),
     "infinity": (lambda s: (s.X.assign(b=head(s.X.b, [np.inf])), s.y, {}), "'b'.*infinite"),
     "one cluster": (lambda s: (s.X, s.y, {"cluster": 0 * ROW}), "cluster"),
@@ -182,6 +192,38 @@ SAME = {
         (s.X.assign(f=pd.Categorical(head(ROW % 3, [-1]))), head(s.y, [np.nan]), {}),
         (s.X.assign(f=pd.Categorical(ROW % 3))[1:], s.y[1:], {}),
     ),
+    "big-endian": lambda s: (
+        (
+            s.X.astype(">f8"),
+            s.y.astype(">f8"),
+            {"cluster": GROUPS.astype(">i4"), "weights": WEIGHTS.astype(">f4")},
+        ),
+        (s.X, s.y, {"cluster": GROUPS, "weights": WEIGHTS}),
+    ),
+    "times tied but for rounding": lambda s: (
+        (s.X, pt.Surv((ROW * 0.7 + (1 + GROUPS) / 10) - ROW * 0.7, s.e), {"family": "cox"}),
+        (s.X, pt.Surv(1 + GROUPS, s.e), {"family": "cox"}),
+    ),
+    "entries tied but for rounding": lambda s: (
+        (s.X, pt.Surv((3 + GROUPS) / 10, s.e, start=(3 + GROUPS) / 10 - 0.3), {"family": "cox"}),
+        (s.X, pt.Surv(3 + GROUPS, s.e, start=GROUPS), {"family": "cox"}),
+    ),
+    "times in tiny units": lambda s: (
+        (s.X, pt.Surv(s.t * 1e-12, s.e), {"family": "cox"}),
+        (s.X, pt.Surv(s.t, s.e), {"family": "cox"}),
+    ),
+    "times in seconds since 1970": lambda s: (
+        (s.X, pt.Surv(1.7e9 + GROUPS, s.e), {"family": "cox"}),
+        (s.X, pt.Surv(GROUPS, s.e), {"family": "cox"}),
+    ),
+    "one endless time": lambda s: (
+        (s.X, pt.Surv(head(s.t, [1e12]), s.e), {"family": "cox"}),
+        (s.X, pt.Surv(head(s.t, [99]), s.e), {"family": "cox"}),
+    ),
+    "entry before the origin": lambda s: (
+        (s.X, pt.Surv(s.t - 9, s.e, start=s.t / 2 - 9), {"family": "cox"}),
+        (s.X, pt.Surv(s.t, s.e, start=s.t / 2), {"family": "cox"}),
+    ),
     "rescaled weights": lambda s: (
         (s.X, s.c, {"family": "poisson", "weights": 1e6 * WEIGHTS}),
         (s.X, s.c, {"family": "poisson", "weights": WEIGHTS}),
@@ -192,10 +234,11 @@ SAME = {
 @pytest.mark.parametrize("case", SAME)
 def test_same_as_clean(s, call, case):
     (X, y, options), (clean_X, clean_y, clean_options) = SAME[case](s)
-    before = copy.deepcopy([X, y, *options.values()])
+    given = [X, *(y.parts().values() if isinstance(y, pt.Surv) else [y]), *options.values()]
+    before = copy.deepcopy(given)
     assert_frame_equal(call(X, y, **options), call(clean_X, clean_y, **clean_options), rtol=1e-6)
-    for given, kept in zip([X, y, *options.values()], before, strict=True):
-        assert given == kept if isinstance(given, str) else pd.DataFrame(given).equals(pd.DataFrame(kept))
+    for now, kept in zip(given, before, strict=True):
+        assert now == kept if isinstance(now, str) else pd.DataFrame(now).equals(pd.DataFrame(kept))
 
 
 def test_three_mixed_carriers_fit_with_a_caution(s):
@@ -222,6 +265,14 @@ def test_huge_means_and_scales(s, call):
         scaled, plain = call(s.X * [1e-8, 1e8], y, family=family), call(s.X, y, family=family)
         assert_allclose(scaled.estimate / scaled.std_error, plain.estimate / plain.std_error, rtol=1e-10)
     assert_allclose(call(s.X, s.y + 1e9).std_error, call(s.X, s.y).std_error, rtol=1e-6)
+
+
+@pytest.mark.parametrize("scale", [1e-138, 1e138])
+def test_units_just_within_the_limit(s, call, scale):
+    for y, family in [(s.y, "gaussian"), (s.z, "binomial"), (pt.Surv(s.t, s.e), "cox")]:
+        scaled, plain = call(s.X * scale, y, family=family), call(s.X, y, family=family)
+        assert_allclose(scaled.upper / scaled.std_error, plain.upper / plain.std_error, rtol=1e-5)
+    assert_allclose(call(s.X, s.y * scale).upper / scale, call(s.X, s.y).upper, rtol=1e-5)
 
 
 def test_missing_rows_are_reported_and_leave_every_model(s):
@@ -275,7 +326,23 @@ def test_features_in_rows_get_a_hint(s):
 
 
 @pytest.mark.parametrize(
-    "form", ["csr", "csc", "float32", "int8", "bool", "read-only", "strided", "memmap", "polars", "arrow"]
+    "form",
+    [
+        "csr",
+        "csc",
+        "float32",
+        "int8",
+        "bool",
+        ">f8",
+        ">i2",
+        "read-only",
+        "strided",
+        "memmap",
+        "polars",
+        "Int128",
+        "big-endian records",
+        "arrow",
+    ],
 )
 @pytest.mark.parametrize("function", [pt.posi, pt.screen])
 def test_any_matrix_equals_dense_float64(s, function, form, tmp_path):
@@ -288,7 +355,9 @@ def test_any_matrix_equals_dense_float64(s, function, form, tmp_path):
         "read-only": lambda: np.broadcast_to(dense, dense.shape),
         "strided": lambda: np.repeat(dense, 2, axis=1)[:, ::2],
         "memmap": lambda: np.load(tmp_path / "X.npy", mmap_mode="r"),
-        "polars": lambda: pytest.importorskip("polars").DataFrame(columns),
+        "polars": lambda: pl.DataFrame(columns),
+        "Int128": lambda: pl.DataFrame(columns).cast(pl.Int128),
+        "big-endian records": lambda: np.rec.fromarrays(dense.T.astype(">f4"), names=list(columns)),
         "arrow": lambda: pytest.importorskip("pyarrow").table(columns),
     }.get(form, lambda: dense.astype(form))
     assert_frame_equal(function(make(), s.y, rng=0).to_frame(), function(dense, s.y, rng=0).to_frame())

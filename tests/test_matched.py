@@ -137,7 +137,7 @@ def test_flaws_are_flagged_and_leave_the_other_coefficients():
 def test_what_has_no_meaning_is_refused():
     X, y, group = simulate(3, [4] * 30)
     model = pt.fit(X, y, family="binomial", strata=group)
-    assert_allclose(model.predict(scale="link"), X @ model.coef)
+    assert_allclose(model.predict(scale="link"), (X - X.mean(axis=0)) @ model.coef)
     for call in (model.predict, model.leave_one_out, lambda: model.certify([1, 0])):
         with pytest.raises(pt.InputError, match="as a factor"):
             call()

@@ -1,6 +1,5 @@
 """Models chosen by scikit-learn and statsmodels, and the selector."""
 
-import contextlib
 import subprocess
 import sys
 
@@ -10,10 +9,11 @@ import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from samples import RIGHT, TERMS, trial
+from sklearn.base import BaseEstimator
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
 from sklearn.feature_selection import RFE, SelectFromModel, SelectKBest, f_regression
-from sklearn.linear_model import Lasso, LinearRegression, LogisticRegression
+from sklearn.linear_model import Lasso, LinearRegression, LogisticRegression, lasso_path
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
@@ -37,11 +37,9 @@ def shown(choice, right=RIGHT, data=DATA):
 
 
 @pytest.mark.parametrize("drop_first", [False, True])
-@pytest.mark.parametrize("named", [False, True])
-def test_a_lasso_on_dummies_gives_whole_terms(drop_first, named):
+def test_a_lasso_on_dummies_gives_whole_terms(drop_first):
     X = pd.get_dummies(DATA[TERMS], drop_first=drop_first, dtype=float)
-    with contextlib.nullcontext() if named else pytest.warns(pt.PosiWarning, match="no names"):
-        assert shown(Lasso(0.3).fit(X if named else X.to_numpy(), DATA.y)) == D_AND_SITE
+    assert shown(Lasso(0.3).fit(X, DATA.y)) == D_AND_SITE
 
 
 def test_pipelines_searches_and_selectors():
@@ -55,8 +53,9 @@ def test_pipelines_searches_and_selectors():
     assert shown(SelectFromModel(Lasso(1.0).fit(NUMBERS, DATA.y), prefit=True)) == ["d"]
     assert shown(pt.fit("y ~ site + d", data=DATA)) == D_AND_SITE
     chain = make_pipeline(StandardScaler(), SelectKBest(f_regression, k=1), "passthrough", LinearRegression())
-    with pytest.warns(pt.PosiWarning, match="no names"):
-        assert shown(chain.fit(NUMBERS.to_numpy(), DATA.y), "a + b + c + d + e") == ["d"]
+    assert shown(chain.fit(NUMBERS, DATA.y), "a + b + c + d + e") == ["d"]
+    unnamed = NUMBERS.to_numpy()
+    assert list(pt.posi(unnamed, DATA.y, **QUICK).conf_int(chain.fit(unnamed, DATA.y)).index) == ["x3"]
     assert shown(LogisticRegression().fit(DATA[["e", "a"]], DATA.ill)) == ["a", "e"]
 
 
@@ -101,6 +100,34 @@ def test_unnamed_statsmodels_columns_are_found_by_value():
         result.conf_int(sm.OLS(y, 2 * X[:, :2]).fit())
 
 
+class WholePath(BaseEstimator):
+    """Laid out like scikit-survival's Coxnet: a column of coefficients for each penalty."""
+
+    def __init__(self, count):
+        self.count = count
+
+    def fit(self, X, y):
+        self.alphas_, self.coef_, _ = lasso_path(X, y, alphas=np.geomspace(1, 0.001, self.count))
+        self.n_features_in_, self.feature_names_in_ = X.shape[1], X.columns.to_numpy()
+        return self
+
+
+def test_one_penalty_of_a_path_and_several_classes_are_choices():
+    assert shown(WholePath(1).fit(NUMBERS, DATA.y)) == ["d"]
+    assert shown(LogisticRegression().fit(DATA[["a", "b", "e"]], DATA.grade)) == ["a", "b", "e"]
+    assert shown(smf.mnlogit("grade ~ a + d", DATA).fit(disp=0)) == ["a", "d"]
+
+
+@pytest.mark.parametrize("labels", [("case", "control"), (1, 2), (-1, 1), ("b", "a")])
+def test_the_selector_takes_any_two_classes(labels):
+    y = np.array(labels)[DATA.ill]
+    expected = ScreenSelector("binomial", random_state=0).fit(NUMBERS, y == max(labels))
+    for given in y, pd.Series(y), list(y):
+        found = ScreenSelector("binomial", random_state=0).fit(NUMBERS, given)
+        assert np.array_equal(found.scores_, expected.scores_)
+    assert ScreenSelector(random_state=0).fit(NUMBERS, y).get_support()[:2].all()
+
+
 def test_what_is_ambiguous_or_names_no_model_is_refused():
     data = DATA.assign(site_west=DATA.e, site_size=DATA.e)
     dummies = pd.get_dummies(DATA[["site", "d"]], dtype=float)
@@ -108,6 +135,10 @@ def test_what_is_ambiguous_or_names_no_model_is_refused():
         (Lasso(0.3).fit(dummies, DATA.y), "d + site + site_west", "could belong to any"),
         (Lasso(0.3).fit(dummies.to_numpy(), 9 * DATA.d), "site + d", "unnamed columns"),
         (Lasso(0.3).fit(NUMBERS.to_numpy()[:, :2], DATA.y), RIGHT, "unnamed columns"),
+        (Lasso(0.3).fit(NUMBERS.to_numpy(), DATA.y), "e + d + c + b + a", "guessing their order"),
+        (lasso_path(NUMBERS, DATA.y), RIGHT, "whole path"),
+        (WholePath(7).fit(NUMBERS, DATA.y), RIGHT, "whole path"),
+        (WholePath(5).fit(NUMBERS, DATA.y), RIGHT, "whole path"),
         (LinearRegression().fit(data[["site_size"]], DATA.y), RIGHT, "neither a term"),
         (make_pipeline(PCA(2), LinearRegression()).fit(NUMBERS, DATA.y), RIGHT, "pca0"),
         (DecisionTreeRegressor().fit(NUMBERS, DATA.y), RIGHT, "names no model"),

@@ -1,5 +1,7 @@
 """The pictures show the tables' numbers, and names stay text."""
 
+import warnings
+
 import numpy as np
 import pytest
 from matplotlib import pyplot
@@ -82,3 +84,26 @@ def test_a_new_figure_is_made_without_an_axes():
     pyplot.switch_backend("agg")
     assert HITS.plot().figure is pyplot.gcf()
     pyplot.close("all")
+
+
+@pytest.mark.parametrize("design", ["independent", "rare", "linked", "null"])
+def test_a_screens_line_separates_the_selected_from_the_rest(design):
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        y, X = rng.random(60) < 0.3, rng.normal(size=(60, 800))
+        if design == "rare":
+            X[:, :400] = X[:, :400] + y[:, None] > 1.6
+        X[:, 400:] += y[:, None] * rng.uniform(0, 2, 400) * (design != "null")
+        X += rng.normal(size=(60, 1)) * (design == "linked")
+        with warnings.catch_warnings(action="ignore"):
+            hits = pt.screen(X, y, family="binomial", n_resamples=499, rng=seed)
+        *dots, line = drawn(hits.plot).lines
+        places, heights = np.hstack([own.get_data() for own in dots])
+        above = {f"x{place - 1:.0f}" for place in places[heights > line.get_ydata()[0]]}
+        assert above == set(hits.selected())
+
+
+def test_a_curve_marks_each_response():
+    result = pt.posi("cost ~ a + b", data=trial(), focus="a", responses={"$log$": np.log}, rng=0)
+    labels = [label.get_text() for label in drawn(result.curve().plot).get_yticklabels(minor=True)]
+    assert labels == ["b", "Response: $log$", "Response: cost"]

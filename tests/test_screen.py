@@ -219,13 +219,18 @@ def test_the_largest_correlation_and_effect():
     assert hits.max_effect(absolute=False)[:3] == (table.estimate.max(), table.lower.max(), table.upper.max())
 
 
-def test_features_changed_after_the_screen_are_noticed():
-    X, y = oracle.simulate("gaussian")
-    X = np.array(X)
-    hits = pt.screen(X, y, rng=0)
-    X **= 2
-    with pytest.raises(pt.InputError, match="modified after"):
-        hits.max_correlation()
+@pytest.mark.parametrize("edit", ["cell", "order", "sign", "gap"])
+def test_any_feature_changed_after_the_screen_is_noticed(edit):
+    rng = np.random.default_rng(0)
+    X = rng.integers(3, size=(60, 200)).astype(float)
+    hits = pt.screen(X, rng.poisson(2, 60), family="poisson", n_resamples=99, rng=0)
+    first = np.arange(60) == 0
+    edits = {"cell": X[:, 3] + first, "order": X[::-1, 3], "sign": -X[:, 3]}
+    X[:, 3] = edits.get(edit, np.where(first, np.nan, X[:, 3]))
+    for later in hits.max_correlation, lambda: hits.selected(k=2), lambda: hits.condition:
+        with pytest.raises(pt.InputError, match="modified after"):
+            later()
+    assert "modified" in repr(hits.summary())
 
 
 def test_a_feature_with_gaps_has_the_weights_and_clusters_of_its_own_rows():

@@ -25,6 +25,7 @@ def estimate_alpha(
     intercept: bool = True,
     weights: Any = None,
     offset: Any = None,
+    counts: Any = None,
     strata: Any = None,
 ) -> float:
     """The maximum likelihood alpha of one negative binomial model, for `NegativeBinomial`.
@@ -34,7 +35,7 @@ def estimate_alpha(
 
     Parameters
     ----------
-    X, y, data, intercept, weights, offset, strata
+    X, y, data, intercept, weights, offset, counts, strata
         As in `fit`.
 
     Examples
@@ -46,7 +47,7 @@ def estimate_alpha(
     >>> round(pt.estimate_alpha(X, y), 1)
     0.5
     """
-    rows = {"weights": weights, "offset": offset, "strata": strata}
+    rows = {"weights": weights, "offset": offset, "counts": counts, "strata": strata}
     design = build_design(
         X, y, data, family=NegativeBinomial(1.0), intercept=intercept, context=callers_variables(), **rows
     )
@@ -64,13 +65,8 @@ def estimate_alpha(
             raise InputError(
                 "The model has no fit, so alpha has no estimate. Check the counts, or use fewer terms."
             )
-        mean, counts = np.exp(fits.workspace.rows.eta[: len(sample)]), sample.y
-        slopes = (
-            digamma(counts + theta)
-            - digamma(theta)
-            - np.log1p(mean / theta)
-            + (mean - counts) / (theta + mean)
-        )
+        mean, y = np.exp(fits.workspace.rows.eta[: len(sample)]), sample.y
+        slopes = digamma(y + theta) - digamma(theta) - np.log1p(mean / theta) + (mean - y) / (theta + mean)
         return float(sample.weights @ slopes)
 
     # Walk from alpha = 1 to a change of sign: rounding swamps the slope far out, on the Poisson side.

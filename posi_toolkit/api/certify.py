@@ -9,12 +9,13 @@ import pandas as pd
 from ..arrays import Floats
 from ..certificates.equations import Equation
 from ..certificates.single import read_matrix
-from ..certificates.targets import read_target
+from ..certificates.targets import read_reported, read_target
+from ..checks import check_flags
 from ..data import build_design
 from ..errors import InputError
 from ..losses import Family, as_family
 from ..results.certificate import Certificate
-from ..results.certified import certificate_of
+from ..results.fit import FitResult
 from ..results.tables import name_index
 from .arguments import callers_variables
 from .settle import settle_model
@@ -41,7 +42,7 @@ def certify(
     X, y, data, family, intercept, constraints
         As in `fit`.
     **per_row
-        `weights`, `offset`, `trials`, `strata`, `cluster` and `serial`, as in `fit`.
+        `weights`, `offset`, `trials`, `counts`, `strata`, `cluster` and `serial`, as in `fit`.
 
     Returns
     -------
@@ -54,14 +55,14 @@ def certify(
     >>> found.to_frame()[["lower", "upper"]].round(3).loc["Intercept"].tolist()
     [2.298, 2.308]
     """
-    if unknown := set(per_row) - {"weights", "offset", "trials", "strata", "cluster", "serial"}:
+    if unknown := set(per_row) - {"weights", "offset", "trials", "counts", "strata", "cluster", "serial"}:
         raise TypeError(f"certify() got an unexpected keyword argument {min(unknown)!r}")
     design = build_design(
         X, y, data, family=as_family(family), intercept=intercept, context=callers_variables(), **per_row
     )
-    start = None if constraints is None else read_target(target, design.names)
-    design, objective, restriction = settle_model(design, constraints, start)
-    return certificate_of(objective, restriction, name_index(design.names), target, hessian)
+    start = None if constraints is None else np.nan_to_num(read_reported(target, design.names, design))
+    # A result is fitted only when something asks for its estimates.
+    return FitResult(*settle_model(design, constraints, start), "hc0").certify(target, hessian=hessian)
 
 
 def certify_root(
@@ -107,6 +108,7 @@ def certify_root(
     >>> found.to_frame()[["lower", "upper"]].round(5).to_numpy().tolist()
     [[1.41421, 1.41436]]
     """
+    check_flags(gradient=gradient)
     named = isinstance(target, Mapping | pd.Series)
     names = list(target.keys()) if named else [f"x{j}" for j in range(max(np.size(target), 1))]
     values, size = read_target(target, names), len(names)

@@ -77,7 +77,13 @@ def posi_constant(
     if not isinstance(X, str) or (data is not None and not X.rpartition("~")[0].strip()):
         unused = np.arange(as_table(X if data is None else data, "X").length) + 0.5
     design = build_design(
-        X, unused, data, family=Gaussian(), intercept=intercept, context=callers_variables()
+        X,
+        unused,
+        data,
+        family=Gaussian(),
+        intercept=intercept,
+        context=callers_variables(),
+        in_parts=max_size is not None or models is not None,
     )
     collection = Collection(
         design,

@@ -28,6 +28,7 @@ def fit(
     weights: Any = None,
     offset: Any = None,
     trials: Any = None,
+    counts: Any = None,
     cluster: Any = None,
     serial: bool | int = False,
     strata: Any = None,
@@ -57,14 +58,17 @@ def fit(
         Added to the linear predictor.
     trials : per-row values, optional
         The number of independent trials of which a binomial or probit response is the proportion.
+    counts : per-row values, optional
+        How many identical observations each row stands for. The result is that of the repeated rows.
     cluster : per-row labels, optional
         Rows with the same label may depend on each other in any way.
     serial : bool or int
         The rows are a time series, in order. Consecutive blocks are treated as clusters. A number is
         their length; with True, the more persistent the series, the longer they are.
     strata : per-row labels, optional
-        Each stratum has its own intercept or, for Cox, its own baseline hazard. For "binomial" the strata
-        are matched sets, and the estimate is conditional on their numbers of cases.
+        Each stratum has its own intercept, which is not among the coefficients, or for Cox its own
+        baseline hazard. For "binomial" the strata are matched sets, and the estimate is conditional on
+        their numbers of cases.
     variance : {"guarded", "hc0", "hc3", "model"}
         "guarded" keeps its level in small samples. "hc0" is the plain sandwich with normal
         quantiles, "hc3" its jackknife, and "model" the classical variance.
@@ -96,6 +100,7 @@ def fit(
         "weights": weights,
         "offset": offset,
         "trials": trials,
+        "counts": counts,
         "cluster": cluster,
         "serial": serial,
         "strata": strata,
@@ -107,8 +112,7 @@ def fit(
     design, objective, restriction = settle_model(design, constraints, first)
     result = FitResult(design, objective, restriction, variance)
 
-    # With strata, the intercept is just the first stratum's own, and those are not of interest.
-    status = result.status.drop(result.status.index[list(design.strata_columns and design.base_columns)])
+    status = result.status
     flagged = status[status.isin(list(EXPLANATIONS))]
     if len(flagged):
         names = ", ".join(map(repr, flagged.index[:8])) + " and others" * (len(flagged) > 8)

@@ -1,21 +1,21 @@
 """`posi`: intervals that are valid after any choice among a collection of models."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from ..blas import single_threaded_blas
+from ..checks import check_flags
 from ..data import Design, build_design
-from ..errors import InputError, warn
+from ..data.forms import response_forms
+from ..errors import warn
 from ..execution import Runner
 from ..inference.critical import Maxima, check_resamples
 from ..inference.multipliers import Multipliers
 from ..inference.submodels import Submodels
 from ..inference.variance import check_variance
-from ..losses import Family, SingleIndex, as_family
+from ..losses import Family, as_family
 from ..models import MAX_MODELS, Collection
 from ..results.posi import PosiResult
 from ..results.report import describe_flags
@@ -42,6 +42,7 @@ def posi(
     weights: Any = None,
     offset: Any = None,
     trials: Any = None,
+    counts: Any = None,
     cluster: Any = None,
     serial: bool | int = False,
     strata: Any = None,
@@ -63,7 +64,7 @@ def posi(
 
     Parameters
     ----------
-    X, y, data, family, intercept, weights, offset, trials, cluster, serial, strata, variance
+    X, y, data, family, intercept, weights, offset, trials, counts, cluster, serial, strata, variance
         As in `fit`. All the models share one set of rows, and a factor enters and leaves whole.
     max_size : int, optional
         The most terms in a model, not counting forced ones.
@@ -77,6 +78,7 @@ def posi(
         Groups of which a model takes at most one, such as ``[["x", "log(x)", "bs(x, df=4)"]]``.
     responses : mapping from name to function, optional
         Other forms of the response, such as ``{"log": np.log}``. Every model is fitted to each too.
+        A function gets an array of the analysed rows. If it returns a Series, that is aligned by index.
     hierarchy : bool
         Whether an interaction enters only beside the terms within it.
     cover_intercept : bool
@@ -115,19 +117,28 @@ def posi(
     """
     runner, seed = Runner(n_jobs, executor, progress), draw_seed(rng)
     check_variance(variance)
+    check_flags(balanced=balanced)
     n_draws = check_resamples(n_resamples, level)
     rows = {
         "weights": weights,
         "offset": offset,
         "trials": trials,
+        "counts": counts,
         "cluster": cluster,
         "serial": serial,
         "strata": strata,
     }
     design = build_design(
-        X, y, data, family=as_family(family), intercept=intercept, context=callers_variables(), **rows
+        X,
+        y,
+        data,
+        family=as_family(family),
+        intercept=intercept,
+        context=callers_variables(),
+        in_parts=max_size is not None or models is not None,
+        **rows,
     )
-    designs = _response_forms(design, responses)
+    designs = response_forms(design, responses)
     collection = Collection(
         design,
         max_size=max_size,
@@ -164,29 +175,3 @@ def sweep_collection(
     if flagged:
         warn(f"{describe_flags(flagged, result.n_models, 'models')} The other intervals are valid.")
     return result
-
-
-def _response_forms(design: Design, responses: Any) -> dict[Hashable, Design]:
-    """The design under None, and a copy for each transformation of its response."""
-    forms: dict[Hashable, Design] = {None: design}
-    if responses is None:
-        return forms
-    sample = design.sample
-    if not isinstance(sample.family, SingleIndex) or sample.repeats.max() > 1:
-        raise InputError("responses= does not apply to Cox models, matched sets or trials. Leave it out.")
-    if (
-        not isinstance(responses, Mapping)
-        or not all(map(callable, responses.values()))
-        or {None, sample.response} & {*responses}
-    ):
-        raise InputError("responses must map new names to functions of the response, as in {'log': np.log}.")
-    for name, transform in responses.items():
-        with np.errstate(all="ignore"):
-            y = np.asarray(pd.to_numeric(np.ravel(transform(sample.y.copy())), errors="coerce"), float)
-        if y.shape != sample.y.shape or not np.isfinite(y).all():
-            raise InputError(
-                f"responses[{name!r}] must give one finite number for each value of the response."
-            )
-        sample.family.check_response(y)
-        forms[name] = replace(design, sample=replace(sample, y=y, response=str(name)))
-    return forms

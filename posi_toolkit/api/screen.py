@@ -5,13 +5,14 @@ from dataclasses import replace
 from typing import Any
 
 from ..blas import single_threaded_blas
+from ..checks import check_flags
 from ..data import build_screen
 from ..errors import InputError, warn
 from ..execution import Runner
 from ..inference.critical import check_level, check_resamples
 from ..inference.marginal import Marginals
 from ..inference.multipliers import Multipliers
-from ..inference.permutation import choose_permutation
+from ..inference.permutation import choose_permutation, most_permuted_rows
 from ..inference.score import ScoreTest
 from ..inference.screening import SIDES, Screening
 from ..inference.variance import check_variance
@@ -33,6 +34,7 @@ def screen(
     weights: Any = None,
     offset: Any = None,
     trials: Any = None,
+    counts: Any = None,
     cluster: Any = None,
     serial: bool | int = False,
     strata: Any = None,
@@ -52,8 +54,9 @@ def screen(
     Parameters
     ----------
     X : DataFrame, array, sparse matrix or formula
-        The features, in columns. A missing value takes its row out for that feature only.
-    y, data, family, intercept, weights, offset, trials, cluster, serial, strata, variance
+        The features, in columns. A missing value takes its row out for that feature only. Each term
+        of a formula is a feature, and an interaction is fitted beside the formula's terms within it.
+    y, data, family, intercept, weights, offset, trials, counts, cluster, serial, strata, variance
         As in `fit`.
     adjust : DataFrame, array, names in `data`, or formula such as "~ age + sex", optional
         Covariates in every model.
@@ -84,6 +87,7 @@ def screen(
     """
     runner, seed = Runner(n_jobs, executor, progress), draw_seed(rng)
     check_variance(variance)
+    check_flags(intervals=intervals)
     n_draws = 0 if n_resamples == 0 and check_level(level) else check_resamples(n_resamples, level)
     if not isinstance(alternative, str) or alternative not in SIDES:
         raise InputError(f"alternative must be 'two-sided', 'greater' or 'less', not {alternative!r}.")
@@ -91,6 +95,7 @@ def screen(
         "weights": weights,
         "offset": offset,
         "trials": trials,
+        "counts": counts,
         "cluster": cluster,
         "serial": serial,
         "strata": strata,
@@ -103,6 +108,7 @@ def screen(
         adjust=adjust,
         intercept=intercept,
         context=callers_variables(),
+        repeat_up_to=most_permuted_rows(test, n_draws),
         **rows,
     )
     wide = [position for position, levels in features.levels.items() if len(levels) > 1]
@@ -128,7 +134,9 @@ def screen(
             bool(intervals and n_draws),
         )
         screened = screening.run(runner)
-    screening = replace(screening, multipliers=copy(multipliers))  # a copy holds the seed, and not the matrix
+    # A copy of the multipliers holds their seed, and not the matrix.
+    marginals = replace(marginals, checksums=screened.checksums)
+    screening = replace(screening, marginals=marginals, multipliers=copy(multipliers))
     result = ScreenResult(screening, screened, runner.local(), level, variance)
     if result.flagged:
         warn(f"{describe_flags(result.flagged, result.n_models, 'features')} The others are valid.")

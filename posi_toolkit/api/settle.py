@@ -9,6 +9,7 @@ import numpy as np
 from ..arrays import Floats
 from ..data import Design, Features
 from ..data.groups import with_fewer_blocks
+from ..data.limits import MAX_COEFFICIENTS
 from ..engine import Fitter, Objective
 from ..engine.constraints import Restriction, restrict, unrestricted
 from ..execution import blocks
@@ -47,7 +48,8 @@ def settle_model(
 def settle_collection(designs: Mapping[Hashable, Design], collection: Collection) -> dict[Hashable, Design]:
     """For every form of the response. They share their blocks, and so their multipliers."""
     width, rows = len(designs[None].names), len(designs[None].sample)
-    richest = range(width) if _ROWS_PER_COEFFICIENT * width <= rows else collection.forced_columns
+    affordable = width <= min(rows / _ROWS_PER_COEFFICIENT, MAX_COEFFICIENTS)
+    richest = range(width) if affordable else collection.forced_columns
 
     def judged(own: Design) -> tuple[Fitter, Block]:
         return Fitter.of(own), Block.of([richest, *collection.probes(_PROBES).models()])

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..arrays import Booleans, Floats, Integers
+from ..arrays import Floats, Integers
+from ..checks import is_whole
 from ..data import Design, Features, Sample, Term, build_screen
 from ..data.records import Encoder
 from ..data.rows import Rows
@@ -39,6 +40,7 @@ def split_posi(
     weights: Any = None,
     offset: Any = None,
     trials: Any = None,
+    counts: Any = None,
     cluster: Any = None,
     serial: bool | int = False,
     strata: Any = None,
@@ -58,10 +60,11 @@ def split_posi(
 
     Parameters
     ----------
-    X, y, data, family, adjust, intercept, weights, offset, trials, cluster, serial, strata, variance
+    X, y, data, family, adjust, intercept, weights, offset, trials, counts, cluster, serial, strata, variance
         As in `screen`, except that `weights` cannot be a function. The `adjust` terms are in every model.
+        The observations of a row with `counts` are shared between the parts.
     keep : int
-        How many of the strongest features go on.
+        How many of the strongest features go on. An interaction brings the terms within it.
     fraction : float
         The share of the rows, or clusters, that is screened.
     max_size, level, n_resamples, rng, n_jobs, executor, progress
@@ -89,44 +92,39 @@ def split_posi(
     )
     _check(keep, fraction, weights, max_size)
     shared = {"family": as_family(family), "adjust": adjust, "intercept": intercept, "offset": offset}
-    shared |= {"trials": trials, "cluster": cluster, "serial": serial, "strata": strata}
-    context = callers_variables()
-    whole = build_screen(X, y, data, weights=weights, context=context, **shared)[0].sample
-    length = as_table(X if data is None else data, "X").length
-    first = _first_part(whole, fraction, seed)
+    shared |= {"weights": weights, "trials": trials, "cluster": cluster, "serial": serial, "strata": strata}
+    context, name = callers_variables(), _column_name(counts, data)
+    whole = build_screen(X, y, data, counts=counts, context=context, **shared)[0].sample
+    first, rest = _parts(whole, as_table(X if data is None else data, "X").length, fraction, seed)
 
-    name = _column_name(weights, data)
+    def only(part: Integers) -> Table:
+        """One part's counts. They keep their name, so that a formula's `.` omits it."""
+        return as_table(part, "counts") if name is None else Table(pd.DataFrame({name: part}))
 
-    def only(rows: Integers) -> Table:
-        """Weights that leave the other rows out. They keep their name, so that a formula's `.` omits it."""
-        values = np.zeros(length)
-        values[whole.rows] = whole.weights / whole.repeats if whole.weighted else 1.0
-        values = values * np.isin(np.arange(length), rows)
-        return as_table(values, "weights") if name is None else Table(pd.DataFrame({name: values}))
-
-    screen_rows, rest = np.unique(whole.rows[first]), np.unique(whole.rows[~first])
     running: dict[str, Any] = {"n_jobs": n_jobs, "executor": executor, "progress": progress}
     running |= {"variance": variance, "level": level, "n_resamples": n_draws, "rng": seed}
-    screened = screen(X, y, data=data, weights=only(screen_rows), **shared, **running)
+    screened = screen(X, y, data=data, counts=only(first), **shared, **running)
     kept = screened._strongest(keep)
     if not len(kept):
         raise InputError(
             "No feature could be tested on the first part. Raise fraction, or check the features."
         )
 
-    design, features = build_screen(X, y, data, weights=only(rest), context=context, **shared)
+    design, features = build_screen(X, y, data, counts=only(rest), context=context, **shared)
+    within = [j for own in kept.tolist() if own in features.lower for j in features.lower[own].features]
+    kept = pd.unique(np.array([*kept, *within]))
     incomplete = np.unique(design.sample.rows[np.isnan(_read(features, kept)).any(axis=0)])
     if len(incomplete):
         warn(
-            f"Left out {len(incomplete):,} of the second part's {len(rest):,} rows, "
+            f"Left out {len(incomplete):,} of the second part's {np.count_nonzero(rest):,} rows, "
             "for missing values in the kept features."
         )
-        rest = np.setdiff1d(rest, incomplete)
-        if not len(rest):
+        rest[incomplete] = 0
+        if not rest.any():
             raise InputError(
                 "No row of the second part has all of the kept features. Impute them, or keep fewer."
             )
-        design, features = build_screen(X, y, data, weights=only(rest), context=context, **shared)
+        design, features = build_screen(X, y, data, counts=only(rest), context=context, **shared)
     full = _with_features(design, features, kept)
     collection = Collection(full, max_size=max_size, always=[term.name for term in design.terms])
     result = sweep_collection({None: full}, collection, seed + 1, n_draws, runner, level, variance, False)
@@ -135,13 +133,13 @@ def split_posi(
         **parts,
         screen=screened,
         kept=features.names[kept].tolist(),
-        screen_rows=screen_rows,
-        inference_rows=rest,
+        screen_rows=np.flatnonzero(first),
+        inference_rows=np.flatnonzero(rest),
     )
 
 
 def _check(keep: Any, fraction: Any, weights: Any, max_size: Any) -> None:
-    if isinstance(keep, bool) or not isinstance(keep, int | np.integer) or keep < 1:
+    if not is_whole(keep) or keep < 1:
         raise InputError(f"keep must be a whole number of features, 1 or more, not {keep!r}.")
     if max_size is None and keep > np.log2(MAX_MODELS):
         raise InputError(f"keep={keep} gives more than {MAX_MODELS:,} models. Keep fewer, or set max_size.")
@@ -151,22 +149,31 @@ def _check(keep: Any, fraction: Any, weights: Any, max_size: Any) -> None:
         raise InputError("weights must be one number a row here, not a function.")
 
 
-def _column_name(weights: Any, data: Any) -> Hashable | None:
-    """The column of `data` that the weights are, if any."""
-    if data is None or weights is None or callable(weights):
+def _column_name(counts: Any, data: Any) -> Hashable | None:
+    """The column of `data` that the counts are, if any."""
+    if data is None or counts is None:
         return None
     table = as_table(data, "data")
     rows = Rows(table, "data", table)
-    column = rows.column(weights, "weights")
+    column = rows.column(counts, "counts")
     return column.name if rows.is_in_data(column) else None
 
 
-def _first_part(sample: Sample, fraction: float, seed: int) -> Booleans:
-    units = shuffled_units(sample, seed)
-    first = units < round(fraction * (units.max() + 1))
-    if first.all() or not first.any():
+def _parts(sample: Sample, length: int, fraction: float, seed: int) -> tuple[Integers, Integers]:
+    """How many observations of each of the caller's rows go to each part."""
+    counts = np.ones(len(sample), np.int64) if sample.counts is None else sample.counts
+    if sample.counts is not None and sample.clusters is None:
+        drawn = np.random.default_rng(seed).binomial(counts, fraction)
+    else:
+        units = shuffled_units(sample, seed)
+        drawn = counts * (units < round(fraction * (units.max() + 1)))
+    first, rest = (
+        np.bincount(sample.rows[sample.firsts], own[sample.firsts], length).astype(np.int64)
+        for own in (drawn, counts - drawn)
+    )
+    if not (first.any() and rest.any()):
         raise InputError(f"fraction={fraction:g} leaves one part of the sample empty. Choose one nearer 0.5.")
-    return first
+    return first, rest
 
 
 def _read(features: Features, kept: Integers) -> Floats:
@@ -178,11 +185,9 @@ def _with_features(design: Design, features: Features, kept: Integers) -> Design
     names, terms = list(design.names), list(design.terms)
     for j, name in zip(kept.tolist(), features.names[kept].tolist(), strict=True):
         own = features.levels.get(j, (name,))
-        terms.append(
-            Term(
-                name, tuple(range(len(names), len(names) + len(own))), frozenset([name]), j in features.levels
-            )
-        )
+        within = features.lower[j].features if j in features.lower else ()
+        parts = frozenset([name, *features.names[list(within)]])
+        terms.append(Term(name, tuple(range(len(names), len(names) + len(own))), parts, j in features.levels))
         names += own
     refuse_duplicates(pd.Index(names, tupleize_cols=False))
     columns = np.vstack([design.columns, _read(features, kept)])

@@ -65,7 +65,7 @@ class Deleter:
     @cached_property
     def caller_rows(self) -> Partition:
         """The caller's rows, in the caller's order. With trials, each is two of the sample's."""
-        return Partition(np.unique(self.chart.objective.sample.rows, return_inverse=True)[1])
+        return Partition(self.chart.objective.sample.places)
 
     def by_row(self) -> tuple[Floats, Floats, Floats]:
         """For each of the caller's rows: the whitened covariates, and the weighted l' and l''."""

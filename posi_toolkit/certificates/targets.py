@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_list_like
 
 from ..arrays import Floats
+from ..data import Design
 from ..data.vectors import listed
 from ..errors import InputError
 from ..inference.marginal import Marginals
@@ -32,6 +34,17 @@ def read_target(target: Any, names: Sequence[Hashable], argument: str = "target"
     return values
 
 
+def read_reported(target: Any, names: Sequence[Hashable], design: Design, argument: str = "target") -> Floats:
+    """The same, where the intercepts of the design's strata may be left out. They are then NaN."""
+    hidden = {design.names[column] for column in design.strata_intercepts}
+    shown = [j for j, name in enumerate(names) if name not in hidden]
+    if is_list_like(target) and len(target) == len(names):
+        return read_target(target, names, argument)
+    values = np.full(len(names), np.nan)
+    values[shown] = read_target(target, [names[j] for j in shown], argument)
+    return values
+
+
 def read_model_targets(models: Submodels | Marginals, targets: Any) -> list[Floats]:
     """Every model's target, in the order of the columns of its block."""
     if not isinstance(targets, Mapping | pd.Series):
@@ -52,8 +65,9 @@ def _feature_targets(marginals: Marginals, targets: Any) -> list[Floats]:
     for position, name in enumerate(features.names):
         if name not in targets:
             raise _lacking(name)
-        names = [*marginals.design.names, *features.levels.get(position, [name])]
-        found.append(read_target(targets[name], names, f"targets[{name!r}]"))
+        lower = features.lower[position].names if position in features.lower else ()
+        names = [*marginals.design.names, *lower, *features.levels.get(position, [name])]
+        found.append(read_reported(targets[name], names, marginals.design, f"targets[{name!r}]"))
     return found
 
 
@@ -66,7 +80,9 @@ def _submodel_targets(submodels: Submodels, targets: Any) -> list[Floats]:
         given = iter(column for term in named for column in design.terms[term].columns)
         slots = {column for term in named for column in design.terms[term].columns}
         order = [next(given) if column in slots else column for column in sorted(columns)]
-        values = read_target(target, [design.names[column] for column in order], f"targets[{key!r}]")
+        values = read_reported(
+            target, [design.names[column] for column in order], design, f"targets[{key!r}]"
+        )
         found[collection.label(model)] = values[[order.index(column) for column in columns]]
     try:
         return [found[model] for model in collection]

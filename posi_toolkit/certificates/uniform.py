@@ -76,7 +76,8 @@ class UniformCheck:
     null
         Targets by column, the same in every model; features are at zero.
     targets
-        Each model's target, in the order of its block's columns. With neither, the ellipsoids are used.
+        Each model's target, in the order of its block's columns; NaN stands for the fit's value.
+        With neither, the ellipsoids are used.
     """
 
     models: Submodels | Marginals
@@ -105,10 +106,15 @@ class UniformCheck:
 
     def parts(self) -> list[range]:
         """Blocks that take a fraction of a second."""
-        return blocks(len(self), 4 * STACK_SIZE / (len(self.models.design.sample) * self.width))
+        parts = blocks(len(self), 4 * STACK_SIZE / (len(self.models.design.sample) * self.width))
+        return self.models.apart(parts) if isinstance(self.models, Marginals) else parts
+
+    def __call__(self, part: range) -> Checks:
+        models = self.models.around(part) if isinstance(self.models, Marginals) else self.models
+        return replace(self, models=models)._check(part)
 
     @np.errstate(all="ignore")
-    def __call__(self, part: range) -> Checks:
+    def _check(self, part: range) -> Checks:
         fitter = self.models.fitter
         block, pool = self._read(part)
         table = fitter.covering_all().run(block, pool.features, pool.names).table
@@ -214,7 +220,7 @@ class UniformCheck:
         if isinstance(self.models, Submodels):
             block, columns = self.models.collection.block(part), fitter.columns
         else:
-            _, features, _, names, block = self.models.read(part)
+            _, features, _, names, block, _ = self.models.read(part)
             columns = np.concatenate([fitter.columns, features])
         gaps = np.isnan(columns)
         if gaps.any():
@@ -233,7 +239,8 @@ class UniformCheck:
 
     def _points(self, part: range, block: Block, pool: _Pool, fitted: Floats) -> Floats:
         if self.targets is not None:
-            return np.concatenate(self.targets[part.start : part.stop])
+            given = np.concatenate(self.targets[part.start : part.stop])
+            return np.where(np.isnan(given), np.nan_to_num(fitted), given)
         if self.null is not None:
             return np.r_[self.null, np.zeros(len(pool.scale) - len(self.null))][block.members]
         return fitted

@@ -7,15 +7,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from ..checks import check_flags
 from ..errors import InputError, warn
 from ..losses import Family
 from .covariates import TableCovariates
 from .design import assemble
 from .features import build_features
+from .limits import MAX_CANDIDATES, MAX_COEFFICIENTS
 from .records import Design, Features
 from .rows import Rows, describe_missing
 from .sample import Response, SampleBuilder, read_response
-from .tables import Table, as_table
+from .tables import Table, as_table, refuse_row_numbers
 
 if TYPE_CHECKING:
     from .formulas import FormulaCovariates
@@ -33,16 +35,16 @@ def build_design(
     family: Family,
     intercept: bool = True,
     context: Context = _NO_VARIABLES,
+    in_parts: bool = False,
     **options: Any,
 ) -> Design:
     """The design of `fit` and `posi`.
 
-    `X` is a table, a matrix or a formula, which may look names up in `context`. The `options` are
-    `weights`, `offset`, `cluster`, `serial`, `strata` and `trials`.
+    `X` is a table, a matrix or a formula, which may look names up in `context`. The `options` are those
+    of `SampleBuilder`. `in_parts` says that no model will take every column, so there may be more of them.
     """
     call = _Call(X, y, data, family, intercept, context, options)
-    source = call.read_model([])
-    design = call.design(source, "X", call.covariates(source, "X"))
+    design = call.design(call.read_model([]), "X", MAX_CANDIDATES if in_parts else MAX_COEFFICIENTS)
     if not design.names:
         raise InputError("The model has no coefficients. Give it at least one covariate.")
     _report_missing(design, call.rows)
@@ -64,10 +66,10 @@ def build_screen(
     call = _Call(X, y, data, family, intercept, context, options)
     shared = call.read_adjust(adjust)
     source = call.read_model(call.names_read(shared))
-    design = call.design(shared, "adjust", call.covariates(shared, "adjust"))
+    design = call.design(shared, "adjust", MAX_COEFFICIENTS)
     call.refuse_response_in(source, "the features")
     spanned = call.spanned or any(term.categorical for term in design.terms)
-    features = build_features(source, call.rows, call.builder.kept, call.builder.order, spanned, context)
+    features = build_features(source, call.builder, {term.name for term in design.terms}, spanned, context)
     _report_missing(design, call.rows)
     return design, features
 
@@ -80,8 +82,7 @@ class _Call:
     def __init__(
         self, X: Any, y: Any, data: Any, family: Family, intercept: bool, context: Context, options: Any
     ) -> None:
-        if not isinstance(intercept, bool | np.bool_):
-            raise InputError(f"intercept must be True or False, not {intercept!r}.")
+        check_flags(intercept=intercept)
         self.text = X if isinstance(X, str) else None
         if self.text is not None and data is None and len(getattr(y, "shape", ())) == 2:
             y, data = None, y  # as in fit("y ~ x", frame)
@@ -96,6 +97,7 @@ class _Call:
             self.rows = Rows(table.select(table.locate(list(X))), "X", table)
         else:
             self.rows = Rows(as_table(X, "X"), "X", table)
+            refuse_row_numbers(self.rows.lead)
         self.y, self.context = y, context
         self.intercept = bool(intercept)
         self.response = {} if y is None and self.text is not None else read_response(y, self.rows)
@@ -129,7 +131,10 @@ class _Call:
         if adjust is None or (isinstance(adjust, list | tuple) and not adjust):
             return Table(np.empty((rows.length, 0)), None, "z")
         names = rows.names_in(adjust)
-        return as_table(adjust, "adjust", "z") if names is None else rows.named(names, "adjust")
+        if names is not None:
+            return rows.named(names, "adjust")
+        refuse_row_numbers(table := as_table(adjust, "adjust", "z"))
+        return table
 
     def _response_names(self) -> list[Hashable]:
         left = None if self.text is None else self._parse(self.text, []).response
@@ -158,19 +163,19 @@ class _Call:
             self.left = formula.response, Scope([formula.response], formula, self.rows, self.context)
         return formula
 
-    def covariates(self, source: "Table | Formula", label: str) -> "TableCovariates | FormulaCovariates":
+    def _covariates(
+        self, source: "Table | Formula", label: str, widest: int
+    ) -> "TableCovariates | FormulaCovariates":
         """The covariates of the design. A formula of plain columns is read as a table, which is quicker."""
         if isinstance(source, Table) or len(source.plain_columns) == len(source.terms):
-            return TableCovariates(self._columns_of(source), self.rows, label)
+            return TableCovariates(self._columns_of(source), self.rows, label, widest)
         from .formulas import FormulaCovariates
 
-        return FormulaCovariates(source, self.rows, self.context)
+        return FormulaCovariates(source, self.rows, self.context, widest)
 
-    def design(
-        self, source: "Table | Formula", label: str, covariates: "TableCovariates | FormulaCovariates"
-    ) -> Design:
+    def design(self, source: "Table | Formula", label: str, widest: int) -> Design:
         """Settle the rows, and build the sample and the design on them."""
-        builder = self.builder
+        builder, covariates = self.builder, self._covariates(source, label, widest)
         kept = builder.settle()
         if self.left:
             factor, scope = self.left
@@ -181,7 +186,8 @@ class _Call:
             name = name if "y" in self.response else f"Surv({name})"
         sample = builder.build(self.response, name)
         self.refuse_response_in(source, label)
-        return assemble(sample, builder, covariates.code(kept, self.spanned), self.intercept)
+        coded = covariates.code(kept, self.spanned, builder.counts)
+        return assemble(sample, builder, coded, self.intercept, widest)
 
     def refuse_response_in(self, source: "Table | Formula", label: str) -> None:
         """Refuse a column with the name and the values of the response: it would predict itself."""

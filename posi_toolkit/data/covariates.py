@@ -9,11 +9,12 @@ import pandas as pd
 
 from ..arrays import Floats, Integers
 from ..errors import InputError
+from .labels import Factor, codes_among
 from .limits import check_size
 from .records import Term
 from .rows import Rows, take, unless_all
 from .tables import Table, refuse_duplicates
-from .vectors import Factor, as_numbers, codes_among, is_factor
+from .vectors import as_numbers, is_factor
 
 
 class Coding(Protocol):
@@ -34,8 +35,8 @@ class Coded(NamedTuple):
 class TableCovariates:
     """Covariates given as a table. Creating it notes the rows that they are missing in."""
 
-    def __init__(self, table: Table, rows: Rows, label: str) -> None:
-        check_size(table.length, table.width)
+    def __init__(self, table: Table, rows: Rows, label: str, widest: int) -> None:
+        check_size(table.length, table.width, widest=widest)
         if table.named:
             refuse_duplicates(table.names)
         self.table, self.names = table, table.names.tolist()
@@ -49,7 +50,7 @@ class TableCovariates:
         for j, values in self.others.items():
             rows.note_missing(self.names[j], pd.isna(values))
 
-    def code(self, kept: Integers, spanned: bool) -> Coded:
+    def code(self, kept: Integers, spanned: bool, counts: Integers | None = None) -> Coded:
         """Code the kept rows. Unless the intercept is `spanned`, the first factor keeps all levels."""
         rows = unless_all(kept, self.table.length)
         factors: dict[int, Factor] = {}

@@ -10,12 +10,13 @@ import pandas as pd
 from ..arrays import Floats
 from ..errors import InputError
 from .covariates import Coded, Coding
-from .limits import check_size
+from .labels import Factor, codes_among
+from .limits import check_size, extreme_units, rescale
 from .records import INTERCEPT, Design, Sample
 from .sample import SampleBuilder
 from .strata import MANY_LEVELS, MANY_STRATA, refuse_small_groups
 from .tables import Table, as_table, refuse_duplicates
-from .vectors import Factor, codes_among, finite_numbers
+from .vectors import finite_numbers
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,20 +49,19 @@ class DesignEncoder:
         return table.column(table.locate(self.strata_names, "The new data")[0])
 
 
-def assemble(sample: Sample, builder: SampleBuilder, coded: Coded, intercept: bool) -> Design:
+def assemble(sample: Sample, builder: SampleBuilder, coded: Coded, intercept: bool, widest: int) -> Design:
     """The design of `sample`. Without an intercept, every stratum gets a dummy."""
     strata, intercept = None, intercept and not sample.family.conditional
     for term in coded.terms:
         if term.categorical:
             refuse_small_groups(sample, term.name, len(term.columns) + 1, MANY_LEVELS)
-    if sample.strata is not None and not sample.family.conditional:
-        labels = builder.strata_labels
+    if (labels := sample.strata_labels) is not None and not sample.family.conditional:
         refuse_small_groups(sample, "strata", len(labels), MANY_STRATA)
         strata = Factor("strata", labels, int(intercept)) if len(labels) > intercept else None
     widths = {term.name: len(term.columns) for term in coded.terms}
     last = intercept + len(coded.names)
     width = last + (strata.width if strata else 0)
-    check_size(len(sample), width, widths | {"strata": width - last})
+    check_size(len(sample), width, widths | {"strata": width - last}, widest)
     if intercept and INTERCEPT in widths:
         raise InputError(
             f"The covariate {INTERCEPT!r} has the name of the intercept, which is added for you. "
@@ -80,8 +80,10 @@ def assemble(sample: Sample, builder: SampleBuilder, coded: Coded, intercept: bo
         unsorted = np.empty((len(covariates), len(builder.kept)))
         coded.fill(unsorted)
         unsorted.take(builder.order, axis=1, out=covariates, mode="clip")  # "raise" would buffer
-    for j in np.flatnonzero(~np.isfinite(covariates).all(axis=1)):
+    sizes = np.maximum(covariates.max(axis=1), -covariates.min(axis=1))
+    for j in np.flatnonzero(extreme_units(sizes, sample.unit)):
         finite_numbers(covariates[j], coded.names[j])
+        raise rescale(coded.names[j], sizes[j])
     if strata and sample.strata is not None:
         strata.fill(columns[last:], sample.strata)
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from ..errors import InputError
 
 _STRING_OR_QUOTED = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|`([^`]*)`""")
+AS_COUNT = "_as_count"  # what an expression's code calls the function that turns True into 1
 
 
 class Expression(NamedTuple):
@@ -24,6 +25,10 @@ class Expression(NamedTuple):
         column's name can hide a function or be confused with another's.
     discrete
         Whether it needs whole numbers and booleans as they are, and not as floats.
+    arguments
+        Each call's function, as it is spelled, and how many arguments it is given by position.
+    compared
+        The names that are compared, as they stand, with some value.
     """
 
     text: str
@@ -31,6 +36,8 @@ class Expression(NamedTuple):
     calls: tuple[str, ...] = ()
     code: str | None = None
     discrete: bool = False
+    arguments: tuple[tuple[str, int], ...] = ()
+    compared: tuple[str, ...] = ()
 
 
 def alias(position: int) -> str:
@@ -46,14 +53,45 @@ def bare_name(name: str) -> Expression:
 def python_expression(text: str, columns: Container[str]) -> Expression:
     """Read Python code. formulaic's `required_variables` misses ``Q("a")`` and ``I(log(a).abs())``."""
     source = _STRING_OR_QUOTED.sub(lambda found: found[0] if found[1] is None else f"Q({found[1]!r})", text)
-    root = ast.parse(source, mode="eval").body
+    root: ast.AST = ast.parse(source, mode="eval").body
     nodes = list(ast.walk(root))
     if any(isinstance(node, ast.BitXor) for node in nodes):
         raise InputError(f"In {text!r}, Python reads ^ as exclusive or. Write a power with **.")
     logical = any(isinstance(node, ast.BitAnd | ast.BitOr | ast.Invert) for node in nodes)
     names = _Aliaser(columns, {node.arg for node in nodes if isinstance(node, ast.arg)})
-    code = ast.unparse(names.visit(root))
-    return Expression(text, tuple(names.reads), tuple(names.calls), code, logical or "C" in names.calls)
+    arguments = tuple(
+        (ast.unparse(node.func), len(node.args)) for node in nodes if isinstance(node, ast.Call)
+    )
+    root = names.visit(root)
+    operands = {ast.unparse(operand) for node in ast.walk(root) for operand in _compared_by(node)}
+    compared = tuple(name for name, position in names.reads.items() if alias(position) in operands)
+    code, discrete = ast.unparse(_Counter().visit(root)), logical or "C" in names.calls
+    return Expression(text, tuple(names.reads), tuple(names.calls), code, discrete, arguments, compared)
+
+
+def _compared_by(node: ast.AST) -> list[ast.expr]:
+    match node:
+        case ast.Compare(left=left, comparators=others):
+            return [left, *others]
+        case ast.Attribute(value=value, attr="isin" | "eq" | "ne"):
+            return [value]
+    return []
+
+
+class _Counter(ast.NodeTransformer):
+    """Makes truth values count in sums. For NumPy, True + True is True, and pandas reads -True as False."""
+
+    def visit(self, node: ast.AST) -> ast.AST:
+        match node := self.generic_visit(node):
+            case ast.BinOp(op=ast.Add() | ast.Sub()):
+                node.left, node.right = self._counted(node.left), self._counted(node.right)
+            case ast.UnaryOp(op=ast.USub()):
+                node.operand = self._counted(node.operand)
+        return node
+
+    @staticmethod
+    def _counted(operand: ast.expr) -> ast.expr:
+        return ast.Call(ast.Name(AS_COUNT, ast.Load()), [operand], [])
 
 
 class _Aliaser(ast.NodeTransformer):

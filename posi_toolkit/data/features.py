@@ -1,6 +1,7 @@
 """The wide side of a screen."""
 
-from collections.abc import Hashable, Mapping
+import itertools
+from collections.abc import Container, Hashable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -10,10 +11,13 @@ import pandas as pd
 
 from ..arrays import Floats, Integers
 from ..errors import InputError
-from .limits import check_size
+from .labels import Factor
+from .limits import MAX_COEFFICIENTS, check_size
+from .records import LowerTerms
 from .rows import Rows, take, unless_all
+from .sample import SampleBuilder
 from .tables import Table, refuse_duplicates
-from .vectors import Factor, as_numbers, is_factor
+from .vectors import as_numbers, is_factor
 
 if TYPE_CHECKING:
     from .parsing import Formula
@@ -26,6 +30,12 @@ class Built(NamedTuple):
     values: Any
     factor: Factor | None = None
     names: tuple[str, ...] = ()
+    lower: LowerTerms | None = None
+
+    def take(self, order: Integers) -> "Built":
+        """The same on rearranged rows."""
+        lower = self.lower and self.lower._replace(columns=self.lower.columns[:, order])
+        return self._replace(values=self.values[..., order], lower=lower)
 
     @property
     def width(self) -> int:
@@ -52,6 +62,12 @@ class TableFeatures:
         widths[list(built)] = [feature.width for feature in built.values()]
         self.starts: Integers = np.concatenate([[0], np.cumsum(widths)])
         self.levels: Mapping[int, tuple[str, ...]] = {j: f.names for j, f in built.items() if f.names}
+        self.lower: Mapping[int, LowerTerms] = {j: f.lower for j, f in built.items() if f.lower}
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle leaves out the table's other columns, which may identify people."""
+        sources = np.where(self.direct, np.cumsum(self.direct) - 1, -1)
+        return vars(self) | {"table": self.table.only(self.sources[self.direct]), "sources": sources}
 
     @cached_property
     def names(self) -> pd.Index:
@@ -81,31 +97,28 @@ class TableFeatures:
 
 def build_features(
     source: "Table | Formula",
-    rows: Rows,
-    kept: Integers,
-    order: Integers | None,
+    builder: SampleBuilder,
+    adjusted: Container[Hashable],
     spanned: bool,
     context: Mapping[str, Any],
 ) -> TableFeatures:
-    """The features of a table or of a formula, on the rows `kept` taken in `order`."""
-    table, built = rows.lead, {}
+    """The features of a table or of a formula, on the sample's rows. `adjusted` names the covariates."""
+    table, kept, order, built = builder.rows.lead, builder.kept, builder.order, {}
     if isinstance(source, Table):
         sources = np.arange(table.width)
         if table.named:
             refuse_duplicates(table.names)
     else:
         sources = np.array([term if isinstance(term, int) else -1 for term in source.terms], dtype=np.int64)
-        for j in np.flatnonzero(sources < 0).tolist():
-            built[j] = _formula_feature(
-                replace(source, terms=[source.terms[j]]), rows, kept, spanned, context
-            )
+        for j, lower in _lower_terms(source).items():
+            built[j] = _formula_feature(source, j, lower, builder, adjusted, spanned, context)
     if not len(sources):
         raise InputError("There are no features to screen. Give X at least one column or term.")
     plain = np.flatnonzero(sources >= 0)
     for j in plain[~table.numeric[sources[plain]]].tolist():
         built[j] = _column_feature(table.column(sources[j])[kept], table.names[sources[j]], spanned)
     if order is not None:
-        built = {j: feature._replace(values=feature.values[..., order]) for j, feature in built.items()}
+        built = {j: feature.take(order) for j, feature in built.items()}
     return TableFeatures(table, take(kept, order), sources, built)
 
 
@@ -117,24 +130,54 @@ def _column_feature(values: Any, name: Hashable, spanned: bool) -> Built:
     return Built(name, codes.astype(np.int16), factor, factor.names)
 
 
+def _lower_terms(formula: "Formula") -> dict[int, list[int]]:
+    """For each term that is no plain column, the positions of the formula's terms within it."""
+    computed = {j: term for j, term in enumerate(formula.terms) if not isinstance(term, int)}
+    if all(len(term) == 1 for term in computed.values()):
+        return {j: [] for j in computed}
+    texts = [[factor.text for factor in formula.factors(term)] for term in formula.terms]
+    positions = {frozenset(own): j for j, own in enumerate(texts)}
+
+    def within(parts: list[str]) -> list[int]:
+        subsets = (
+            frozenset(some) for size in range(len(parts)) for some in itertools.combinations(parts, size)
+        )
+        return sorted(positions[subset] for subset in subsets if subset in positions)
+
+    return {j: within(texts[j]) for j in computed}
+
+
 def _formula_feature(
-    formula: "Formula", rows: Rows, kept: Integers, spanned: bool, context: Mapping[str, Any]
+    formula: "Formula",
+    position: int,
+    lower: list[int],
+    builder: SampleBuilder,
+    adjusted: Container[Hashable],
+    spanned: bool,
+    context: Mapping[str, Any],
 ) -> Built:
-    """One term, coded on its own complete rows as if it were the formula's only term."""
+    """One term, coded on its own complete rows as in a formula of it and its `lower` terms."""
     from .formulas import FormulaCovariates
 
-    own = Rows(rows.lead, rows.label, rows.data)
-    covariates = FormulaCovariates(formula, own, context)
+    kept, own = builder.kept, Rows(builder.rows.lead, builder.rows.label, builder.rows.data)
+    formula = replace(formula, terms=[formula.terms[j] for j in (*lower, position)])
+    covariates = FormulaCovariates(formula, own, context, MAX_COEFFICIENTS)
     complete = np.ones(len(kept), bool)
     for gaps in own.gaps.values():
         complete &= ~gaps[kept]
     if not complete.any():
-        return Built(covariates.term_names[0], np.full((1, len(kept)), np.nan))
-    coded = covariates.code(kept[complete], spanned)
+        return Built(covariates.term_names[-1], np.full((1, len(kept)), np.nan))
+    counts = builder.counts
+    coded = covariates.code(kept[complete], spanned, None if counts is None else counts[complete])
     known = np.empty((len(coded.names), np.count_nonzero(complete)))
     coded.fill(known)
-    values = np.full((len(known), len(kept)), np.nan)
+    values = np.repeat(known[:, :1], len(kept), axis=1)
     values[:, complete] = known
-    term = coded.terms[0]
-    names = tuple(map(str, coded.names)) if term.categorical or len(known) > 1 else ()
-    return Built(term.name, values, None, names)
+    *others, term = coded.terms
+    first = term.columns[0]
+    values[first:, ~complete] = np.nan
+    names = tuple(map(str, coded.names[first:])) if term.categorical or len(term.columns) > 1 else ()
+    needed = {j: other for j, other in zip(lower, others, strict=True) if other.name not in adjusted}
+    columns = [column for other in needed.values() for column in other.columns]
+    beside = LowerTerms(tuple(needed), tuple(coded.names[j] for j in columns), values[columns])
+    return Built(term.name, values[first:].copy(), None, names, beside if needed else None)

@@ -19,37 +19,49 @@ from formulaic.parser.types import Term as FormulaTerm
 from ..arrays import Floats, Integers
 from ..errors import InputError
 from .covariates import Coded
-from .expressions import Expression, alias, bare_name
+from .expressions import Expression, alias
+from .labels import Factor, codes_among, read_labels
 from .limits import check_size
 from .parsing import Formula, Product
 from .records import Term
 from .rows import Rows
 from .scope import Scope, Variables, evaluate, evaluating, one_per_row
 from .tables import Table
-from .vectors import Factor, Vector, as_numbers, codes_among, encode_labels, finite_numbers, is_factor
+from .tallies import repetition
+from .vectors import Vector, as_numbers, finite_numbers, is_factor
 
 _ONE = FormulaTerm([FormulaFactor("1", eval_method="literal")])
 _CHECKED_ROWS = 16
+
+Learnt = tuple[list[Floats], list[Any], set[str]]
 
 
 class FormulaCovariates:
     """Covariates given as a formula. Creating it notes the rows that they are missing in."""
 
-    def __init__(self, formula: Formula, rows: Rows, context: Mapping[str, Any]) -> None:
-        check_size(rows.length, len(formula.terms))
-        names = formula.data.names
-        self.products = [(bare_name(str(names[t])),) if isinstance(t, int) else t for t in formula.terms]
+    def __init__(self, formula: Formula, rows: Rows, context: Mapping[str, Any], widest: int) -> None:
+        check_size(rows.length, len(formula.terms), widest=widest)
+        self.widest = widest
+        self.products = [formula.factors(term) for term in formula.terms]
         self.scope = Scope(itertools.chain(*self.products), formula, rows, context)
         self.term_names = [self._name(p[0]) if len(p) == 1 else _text(p) for p in self.products]
 
     def _name(self, factor: Expression) -> Hashable:
         return factor.text if factor.code else self.scope.columns[factor.reads[0]].name
 
-    def code(self, kept: Integers, spanned: bool) -> Coded:
-        """Code the kept rows, as in a formula with an intercept if that is `spanned`."""
+    def _learn(self, kept: Integers, spanned: bool) -> tuple["FormulaCoding", Learnt]:
         sources = {name: column.name for name, column in self.scope.columns.items()}
         coding = FormulaCoding(self.products, spanned, sources, self.scope.variables)
-        blocks, labels, spanning = coding.learn(self.scope.on(kept), len(kept))
+        return coding, coding.learn(self.scope.on(kept), len(kept), self.widest)
+
+    def code(self, kept: Integers, spanned: bool, counts: Integers | None = None) -> Coded:
+        """Code the kept rows, as in a formula with an intercept if that is `spanned`."""
+        coding, (blocks, labels, spanning) = self._learn(kept, spanned)
+        if counts is not None and (any(coding.states.values()) or coding.across_rows()):
+            # Centres and knots are those of the repeated rows.
+            order = repetition(counts, "a term that depends on other rows, such as center(x),")
+            coding, (blocks, labels, spanning) = self._learn(kept[order], spanned)
+            blocks = [block[:, np.cumsum(counts) - 1] for block in blocks]
         names: list[Hashable] = []
         terms = []
         relied_on = _coded_against(self.products, spanning, spanned)
@@ -82,14 +94,14 @@ class FormulaCoding:
         direct = [factor for factor in self.expressions if not factor.code or factor.code.startswith(starts)]
         return {f.reads[0]: self.learnt_levels[f.text] for f in direct if f.text in self.learnt_levels}
 
-    def learn(self, columns: dict[str, Vector], length: int) -> tuple[list[Floats], list[Any], set[str]]:
+    def learn(self, columns: dict[str, Vector], length: int, widest: int) -> Learnt:
         """Each term's columns and their names, and the factors whose columns add up to a constant."""
         values = {factor.text: self._value(factor, columns, length, True) for factor in self.expressions}
         least: dict[Hashable, int] = {
             _text(product): math.prod(max(len(self.learnt_levels.get(f.text, ())) - 1, 1) for f in product)
             for product in self.products
         }
-        check_size(length, sum(least.values()), least)
+        check_size(length, sum(least.values()), least, widest)
         blocks, labels = self._multiply(values, length)
         spread = np.linspace(0, length - 1, _CHECKED_ROWS).astype(int)
         for rows in (spread[:1], spread[1:]):
@@ -99,7 +111,11 @@ class FormulaCoding:
 
     def fill(self, table: Table, out: Floats, terms: Container[int] | None) -> None:
         """Write the columns of new rows, with NaN where a value is missing."""
-        self._refuse_terms_across_rows()
+        if text := self.across_rows():
+            raise InputError(
+                f"{text!r} cannot be computed for new rows: it depends on the other rows, "
+                "or on a variable that has changed. Use center(), scale() or fixed numbers in it."
+            )
         wanted = [product for j, product in enumerate(self.products) if terms is None or j in terms]
         read = {name for factor in itertools.chain(*wanted) for name in factor.reads}
         # A column that no wanted term reads takes a fitted row's value, so the data need not have it.
@@ -116,16 +132,14 @@ class FormulaCoding:
                 self._apply({n: v[complete] for n, v in columns.items()}, length)
             )
 
-    def _refuse_terms_across_rows(self) -> None:
-        """A term such as ``x - x.mean()`` would mean something else on new rows. A few old rows show it."""
+    def across_rows(self) -> str:
+        """Any term such as ``x - x.mean()``, which means something else on other rows. A few rows show it."""
         for columns, expected in self.known:
             blocks = self._apply(columns, expected[0].shape[1])
             for product, now, then in zip(self.products, blocks, expected, strict=True):
                 if now.shape != then.shape or np.abs(now - then).max() > 1e-9 * np.abs(then).max() + 1e-12:
-                    raise InputError(
-                        f"{_text(product)!r} cannot be computed for new rows: it depends on the other rows, "
-                        "or on a variable that has changed. Use center(), scale() or fixed numbers in it."
-                    )
+                    return _text(product)
+        return ""
 
     def _apply(self, columns: dict[str, Vector], length: int) -> list[Floats]:
         values = {factor.text: self._value(factor, columns, length, False) for factor in self.expressions}
@@ -141,7 +155,7 @@ class FormulaCoding:
             return FactorValues(value)
         vector = one_per_row(value, text, length)
         if learning and coded:
-            codes, levels = encode_labels(vector, text)
+            codes, levels = read_labels(vector, text)
             vector = pd.Categorical.from_codes(codes, levels)
         if learning and is_factor(vector):
             coding, codes = Factor.of(vector, text)

@@ -8,9 +8,9 @@ import pandas as pd
 
 from ..arrays import Integers
 from ..errors import InputError
+from .labels import read_labels
 from .records import Design
 from .rows import Column
-from .vectors import encode_labels
 
 
 def default_block_count(n: int) -> int:
@@ -36,14 +36,13 @@ def with_fewer_blocks(design: Design, count: float) -> Design:
     sample, count = design.sample, max(int(min(count, len(design.sample))), 2)
     if count >= sample.n_units:
         return design
-    places = np.unique(sample.rows, return_inverse=True)[1]
-    blocks = replace(sample, clusters=places * count // sample.n, cluster_labels=pd.RangeIndex(count))
+    blocks = replace(sample, clusters=sample.places * count // sample.n, cluster_labels=pd.RangeIndex(count))
     return replace(design, sample=blocks)
 
 
 def cluster_codes(column: Column) -> tuple[Integers, pd.Index]:
     """Codes and labels of clusters."""
-    codes, labels = encode_labels(column.values, column.name)
+    codes, labels = read_labels(column.values, column.name)
     if len(labels) < 2:
         raise InputError(
             f"{column.name!r} puts every row in one cluster, which leaves no way to estimate a variance. "
@@ -54,7 +53,7 @@ def cluster_codes(column: Column) -> tuple[Integers, pd.Index]:
 
 def strata_codes(columns: list[Column]) -> tuple[Integers, pd.Index]:
     """Codes and labels of the combinations that occur. Several columns give tuples as labels."""
-    coded = [encode_labels(values, name) for name, values, _ in columns]
+    coded = [read_labels(values, name) for name, values, _ in columns]
     codes, labels = coded[0]
     if len(coded) == 1:
         return codes, labels

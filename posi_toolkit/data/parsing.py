@@ -1,7 +1,6 @@
 """Parse a formula into its response and its terms."""
 
 import itertools
-import math
 from collections import Counter
 from collections.abc import Collection, Hashable
 from dataclasses import dataclass
@@ -15,13 +14,14 @@ from formulaic.parser.types import Factor, Token
 
 from ..errors import InputError
 from .expressions import Expression, bare_name, python_expression
-from .limits import MAX_DOT_INTERACTIONS
-from .tables import Table, refuse_duplicates
+from .limits import MAX_INTERACTIONS, too_many_interactions
+from .operators import BoundedOperators
+from .tables import Table, refuse_duplicates, refuse_row_numbers
 
 Product = tuple[Expression, ...]
 
 _RUN = "\0"  # starts the stand-in for a run of columns that only `.` brings in
-_PROBES = tuple(f"{_RUN}{j}" for j in range(4))
+_PROBES = tuple(f"{_RUN}{j}" for j in range(2))
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,10 @@ class Formula:
     terms: list[int | Product]
     intercept: bool
     columns: dict[str, int]
+
+    def factors(self, term: int | Product) -> Product:
+        """The factors of one of the terms."""
+        return (bare_name(str(self.data.names[term])),) if isinstance(term, int) else term
 
     @property
     def plain_columns(self) -> list[int]:
@@ -64,10 +68,12 @@ def parse(text: str, data: Table, taken: Collection[Hashable]) -> Formula:
     response = None if left is None else _expression(left, columns)
     responses = response.reads if response else ()
     runs: dict[str, list[int]] = {}
-    if degree := max((sum(f.expr in _PROBES for f in term) for term in terms), default=0):
+    if any(factor.expr in _PROBES for term in terms for factor in term):
         used = {*map(str, taken), *responses}
         free = [j for j, name in enumerate(spelled) if name not in used]
-        terms, runs = _expand_dot(text, terms, degree, free, spelled)
+        mentioned = {token.token for token in _right_side(text) if token.kind is Token.Kind.NAME}
+        refuse_row_numbers(data.select([j for j in free if spelled[j] not in mentioned]))
+        terms, runs = _expand_dot(text, terms, free, spelled, mentioned)
 
     expanded: list[int | Product] = []
     intercept = False
@@ -98,18 +104,14 @@ def _expression(factor: Factor, columns: dict[str, int]) -> Expression:
 
 
 def _expand_dot(
-    text: str, probed: Any, degree: int, free: list[int], spelled: list[str]
+    text: str, probed: Any, free: list[int], spelled: list[str], mentioned: set[str]
 ) -> tuple[Any, dict[str, list[int]]]:
     """The terms with `.` standing for the columns `free`, and the columns behind each stand-in."""
-    mentioned = {token.token for token in _right_side(text) if token.kind is Token.Kind.NAME}
     kept = {factor.expr for term in probed for factor in term}
     _refuse_idle_removals(text, kept.union(spelled))
     if any(len(term) > 1 and any(factor.expr in _PROBES for factor in term) for term in probed):
-        if math.comb(len(free), min(degree, len(free) // 2)) > MAX_DOT_INTERACTIONS:
-            raise InputError(
-                f"Over {len(free):,} columns, {text!r} has more than {MAX_DOT_INTERACTIONS:,} interactions. "
-                "Give data fewer columns, or list the terms."
-            )
+        if len(free) > MAX_INTERACTIONS:
+            raise too_many_interactions()
         if "1" in spelled:
             raise InputError(
                 "A formula cannot expand '.' in an interaction over a column named 1. Rename it."
@@ -153,7 +155,7 @@ def _sides(text: str, available: tuple[str, ...]) -> tuple[Factor | None, tuple[
     """The response, and the factors of each term, when `.` stands for the names `available`."""
     try:
         _refuse_arithmetic(text)
-        parsed: Any = DefaultFormulaParser().get_terms(
+        parsed: Any = DefaultFormulaParser(BoundedOperators()).get_terms(
             text, context={"__formulaic_variables_available__": available}
         )
     except (FormulaicError, SyntaxError) as error:

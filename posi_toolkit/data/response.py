@@ -9,35 +9,69 @@ from pandas.api.types import infer_dtype
 from ..arrays import Floats, Integers
 from ..errors import InputError
 from ..losses import Family, SingleIndex
+from .labels import encode_labels, read_labels
+from .limits import extreme_units, rescale
 from .rows import Column
-from .vectors import encode_labels, finite_numbers, is_factor, listed
+from .vectors import finite_numbers, is_factor, listed
+
+_MEANINGS = {"no": 0, "false": 0, "0": 0, "0.0": 0, "yes": 1, "true": 1, "1": 1, "1.0": 1}
+_TIED_WITHIN = np.finfo(float).eps ** 0.5  # R's tolerance, in timefix
+_LAST_DIGITS = 1e-14
 
 
 def code_response(column: Column, family: Family) -> tuple[Floats, Hashable | None]:
     """The response as numbers, and the level that counts as 1 if it was not a number."""
     name, values, _ = column
     if family.proportions and is_factor(values):
-        y, event = _two_levels(column)
+        y, event = _code_event(column)
     else:
         y = finite_numbers(values, name)
         event = True if family.proportions and infer_dtype(values) == "boolean" else None
     if isinstance(family, SingleIndex):
         family.check_response(y)
+    if extreme_units(size := np.abs(y).max(keepdims=True)).any():
+        raise rescale(name, size[0])
     return y, event
 
 
-def _two_levels(column: Column) -> tuple[Floats, Hashable]:
+def _code_event(column: Column) -> tuple[Floats, Hashable | None]:
+    """Labels as 0 and 1, and the one that is 1. Alphabetical order says nothing of which that is."""
     name, values, _ = column
-    if isinstance(values, pd.Categorical) and len(values.categories) == 2:
-        codes, levels = values.codes, values.categories
+    codes, levels = encode_labels(values, name)
+    ranked = None
+    if isinstance(values, pd.Categorical) and (values.ordered or not _is_sorted(values.categories)):
+        ranked = (values.categories if len(values.categories) == 2 else levels).tolist()
+    labels = levels.tolist()
+    meanings = [_meaning(label) for label in labels]
+    if None not in meanings:
+        if ranked is None or meanings != [1, 0]:
+            event = labels[meanings.index(1)] if 1 in meanings else None
+            return np.array(meanings, float)[codes], event
+        problem = f"{name!r} ranks {labels[1]!r} above {labels[0]!r}, so either could be the event"
+    elif ranked is not None and len(ranked) == 2:
+        return np.array([label == ranked[1] for label in labels], float)[codes], ranked[1]
+    elif len(labels) == 2:
+        problem = f"{name!r} holds {labels[0]!r} and {labels[1]!r}, and nothing says which is the event"
     else:
-        codes, levels = encode_labels(values, name)
-    if len(levels) != 2:
-        raise InputError(
-            f"A binary response needs two levels, but {name!r} has {len(levels):,}: {listed(levels)}. "
-            "Compare it with the level that is the event, to give True and False."
-        )
-    return codes.astype(float), levels.tolist()[1]
+        read_labels(values, name)
+        odd = sorted(labels, key=lambda label: _meaning(label) is not None)
+        problem = f"A binary response needs two levels, but {name!r} has {len(labels):,}: {listed(odd)}"
+    spelled = str(name) if str(name).isidentifier() else f"`{name}`"
+    comparisons = " or ".join(f"{spelled} == {label!r}" for label in labels[:2])
+    raise InputError(
+        f"{problem}. Compare it with the label that is, as in {comparisons}. "
+        "In a formula, put that inside I() or Surv()."
+    )
+
+
+def _meaning(label: Hashable) -> int | None:
+    return _MEANINGS.get(str(label).strip().casefold())
+
+
+def _is_sorted(categories: pd.Index) -> bool:
+    """Whether categories are in an order that a reader, and not a person, may have given them."""
+    texts = [str(label).casefold() for label in categories]
+    return categories.is_monotonic_increasing or texts == sorted(texts)
 
 
 def refuse_bare_proportions(y: Floats, name: Hashable) -> None:
@@ -67,22 +101,44 @@ def split_trials(y: Floats, trials: Floats) -> tuple[Integers, Floats, Floats]:
 
 def code_survival(parts: dict[str, Column]) -> tuple[Floats, Floats, Floats | None]:
     """The event indicator, and the stop and start times."""
-    numbers = {role: finite_numbers(values, name) for role, (name, values, _) in parts.items()}
-    event, stop, start = numbers["event"], numbers["time"], numbers.get("start")
+    indicator = parts["event"]
+    event = (
+        _code_event(indicator)[0]
+        if is_factor(indicator.values)
+        else finite_numbers(indicator.values, indicator.name)
+    )
+    times = [finite_numbers(own.values, own.name) for role, own in parts.items() if role != "event"]
+    stop, *entry = _tie_rounded(np.array(times))
+    start = entry[0] if entry else None
     other = event[(event != 0) & (event != 1)]
     if len(other):
         remedy = "It looks coded 1/2: pass event == 2" if np.isin(event, (1, 2)).all() else "Recode it"
         raise InputError(
-            f"The event indicator {parts['event'].name!r} holds {other[0]:g}, but must be 1 for an event "
+            f"The event indicator {indicator.name!r} holds {other[0]:g}, but must be 1 for an event "
             f"and 0 for a censored row. {remedy}. The order is Surv(time, event, start=)."
         )
     if not event.any():
         raise InputError(
-            f"There are no events: {parts['event'].name!r} marks every row as censored. Code events as 1."
+            f"There are no events: {indicator.name!r} marks every row as censored. Code events as 1."
         )
     if start is not None and (empty := stop <= start).any():
         raise InputError(
             f"Each stop time must be after its start, but stop <= start in {empty.sum():,} of the rows, "
             f"such as ({start[empty][0]:g}, {stop[empty][0]:g}]. Correct or remove them."
         )
+    if start is None and stop.min() < -_LAST_DIGITS * stop.max():
+        raise InputError(
+            f"The follow-up {parts['time'].name!r} holds {stop.min():g}, but cannot be negative. Set a "
+            "missing code to NaN. For times from another origin, give each row's entry as start=."
+        )
     return event, stop, start
+
+
+def _tie_rounded(times: Floats) -> Floats:
+    """Make times equal where they differ only by rounding, as 60.3 - 60.1 and 0.2 do."""
+    distinct, which = np.unique(times, return_inverse=True)
+    sizes = np.abs(distinct)
+    # Unlike R's scale, this one ties neither tiny units, nor seconds since 1970, nor all below an outlier.
+    scale = np.minimum(np.maximum(sizes, np.median(sizes)), distinct[-1] - distinct[0])
+    apart = np.r_[True, np.diff(distinct) > (_TIED_WITHIN * scale + _LAST_DIGITS * sizes)[1:]]
+    return distinct[apart][np.cumsum(apart) - 1][which].reshape(times.shape)

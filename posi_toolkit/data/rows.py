@@ -105,7 +105,7 @@ class Rows:
         if isinstance(value, pd.Series):
             name, index, values = value.name, value.index, vector_of(value)
         elif type(value) is np.ndarray and value.ndim == 1 and value.dtype.kind in "biufO":
-            name, index, values = None, None, value
+            name, index, values = None, None, vector_of(pd.Series(value, dtype=value.dtype, copy=False))
         else:
             names = self.names_in(value) if is_name(value) or self._has(value) else None
             table = self.named(names, label) if names else as_table(value, label)

@@ -1,6 +1,7 @@
 """Turn the response and the other per-row arguments into a `Sample`."""
 
 from collections.abc import Callable, Hashable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,9 +17,11 @@ from .rows import Column, Rows, take
 from .strata import as_matched, is_matched, with_strata_as_units
 from .survival import Surv
 from .tables import Table, as_table
+from .tallies import need_of_single_rows, repeated
 from .vectors import as_numbers, finite_numbers
 
 Response = dict[str, Column]  # "y", or the parts of a Surv
+_MOST_COUNTED = 1e12
 
 
 def read_response(y: Any, rows: Rows) -> Response:
@@ -32,6 +35,8 @@ def read_response(y: Any, rows: Rows) -> Response:
 class SampleBuilder:
     """Aligns the per-row options at once, and builds the sample when all missing rows are known.
 
+    Tallies whose counts add up to at most `repeat_up_to` are repeated, even if nothing else needs that.
+
     Attributes
     ----------
     kept
@@ -42,7 +47,6 @@ class SampleBuilder:
 
     kept: Integers
     order: Integers | None
-    strata_labels: pd.Index
 
     def __init__(
         self,
@@ -55,8 +59,10 @@ class SampleBuilder:
         serial: Any = None,
         strata: Any = None,
         trials: Any = None,
+        counts: Any = None,
+        repeat_up_to: float = 0,
     ) -> None:
-        self.rows, self.family = rows, family
+        self.rows, self.family, self.repeat_up_to = rows, family, repeat_up_to
         self.serial = None if serial is False or serial is np.False_ else serial
         if cluster is not None and self.serial is not None:
             raise InputError("Give cluster= or serial=, not both. Clusters allow any dependence within them.")
@@ -64,13 +70,13 @@ class SampleBuilder:
             raise InputError(f"trials= is for binomial and probit responses, not family {family.name!r}.")
         if isinstance(trials, int | np.integer) and not (rows.data and trials in rows.data):
             trials = np.full(rows.length, trials)
-        # A `Table` of weights comes from this package, and stands in for the column that it is named for.
-        self._replaced = weights.names.tolist() if isinstance(weights, Table) and weights.named else []
+        # A `Table` of counts comes from this package, and stands in for the column that it is named for.
+        self._replaced = counts.names.tolist() if isinstance(counts, Table) and counts.named else []
         self.weight_function: Callable[..., Any] | None = weights if callable(weights) else None
         given = {"weights": None if callable(weights) else weights, "trials": trials}
-        given |= {"offset": offset, "cluster": cluster}
+        given |= {"counts": counts, "offset": offset, "cluster": cluster}
         self.columns = {role: rows.column(value, role) for role, value in given.items() if value is not None}
-        for role in ("weights", "trials"):
+        for role in ("weights", "trials", "counts"):
             if role in self.columns:
                 rows.absent |= _checked_counts(self.columns[role], role) == 0
         self.strata_names = None if strata is None else rows.names_in(strata)
@@ -106,24 +112,39 @@ class SampleBuilder:
         column = self.on_kept(self.columns[role])
         return np.array(finite_numbers(column.values, column.name))
 
-    def _units(self) -> tuple[Integers | None, pd.Index | None]:
-        if self.serial is not None:
-            return serial_blocks(len(self.kept), self.serial)
-        return (
-            cluster_codes(self.on_kept(self.columns["cluster"]))
-            if "cluster" in self.columns
-            else (None, None)
-        )
+    @property
+    def counts(self) -> Integers | None:
+        """How many observations each kept row stands for, unless that is 1 for all."""
+        counts = self._numbers("counts", 1.0)
+        return counts.astype(np.int64) if counts.max() > 1 else None
 
     def build(self, response: Response, name: str) -> Sample:
         """The sample, given the response on the kept rows."""
-        family = self.family
+        sample = self._in_order(response, name)
+        if is_matched(sample):
+            sample = self._rearranged(*as_matched(sample))
+        need = need_of_single_rows(sample)
+        if sample.counts is not None and (need or sample.n <= self.repeat_up_to):
+            sample = self._rearranged(*repeated(sample, need or "a permutation test"))
+        if self.serial is not None:
+            blocks, labels = serial_blocks(sample.n, self.serial)
+            sample = replace(sample, clusters=blocks[sample.places], cluster_labels=labels)
+        return with_strata_as_units(sample)
+
+    def _rearranged(self, sample: Sample, order: Integers | None) -> Sample:
+        self.order = order if self.order is None else take(self.order, order)
+        return sample
+
+    def _in_order(self, response: Response, name: str) -> Sample:
+        """The kept rows, sorted for Cox and halved for trials."""
+        family, counts = self.family, self.counts
         _check_pairing(family, "time" in response)
-        clusters, cluster_labels = self._units()
         order: Integers | None = None
-        strata = start = stop = event = repeats = None
+        clusters = cluster_labels = strata = strata_labels = start = stop = event = trials = None
+        if "cluster" in self.columns:
+            clusters, cluster_labels = cluster_codes(self.on_kept(self.columns["cluster"]))
         if self.strata:
-            strata, self.strata_labels = strata_codes([self.on_kept(column) for column in self.strata])
+            strata, strata_labels = strata_codes([self.on_kept(column) for column in self.strata])
         if isinstance(family, Cox):
             y, stop, start = code_survival(response)
             order = np.lexsort((y, -stop) if strata is None else (y, -stop, strata))
@@ -131,7 +152,7 @@ class SampleBuilder:
         else:
             y, event = code_response(response["y"], family)
             if "trials" in self.columns:
-                order, y, repeats = split_trials(y, self._numbers("trials", 1.0))
+                order, y, trials = split_trials(y, self._numbers("trials", 1.0))
             elif family.proportions and "weights" not in self.columns:
                 refuse_bare_proportions(y, name)
         self.order = order
@@ -139,13 +160,13 @@ class SampleBuilder:
         def ordered(values: Any) -> Any:
             return None if values is None else take(values, order)
 
-        repeats = np.ones(len(y)) if repeats is None else repeats
+        repeats = (np.ones(len(y)) if trials is None else trials) * (1 if counts is None else ordered(counts))
         prior, offset = ordered(self._numbers("weights", 1.0)), ordered(self._numbers("offset", 0.0))
         prior /= prior.max()
         rows, index = ordered(self.kept), self.rows.index
         if index is None:
             index = pd.RangeIndex(self.rows.length)
-        sample = Sample(
+        return Sample(
             family=family,
             response=name,
             y=np.array(y),
@@ -154,24 +175,23 @@ class SampleBuilder:
             repeats=repeats,
             rows=rows,
             index=index if order is None and len(rows) == len(index) else index.take(rows),
+            counts=ordered(counts),
             clusters=ordered(clusters),
             cluster_labels=cluster_labels,
             serial=self.serial is not None,
             chosen_blocks=isinstance(self.serial, bool | np.bool_),
             strata=ordered(strata),
+            strata_labels=strata_labels,
             start=ordered(start),
             stop=ordered(stop),
             weight_function=self.weight_function,
+            weights_name=self.columns["weights"].name if "weights" in self.columns else None,
             weighted=self.weight_function is not None or bool(prior.min() < 1),
             has_offset=bool(offset.min() < offset.max()),
             event=event,
             dropped=self.dropped,
             missing=self.missing,
         )
-        if is_matched(sample):
-            sample, by_stratum = as_matched(sample)
-            self.order = by_stratum if order is None else order[by_stratum]
-        return with_strata_as_units(sample, self.strata_labels) if self.strata else sample
 
 
 def _split(strata: Any) -> list[Any]:
@@ -189,13 +209,13 @@ def _split(strata: Any) -> list[Any]:
 def _checked_counts(column: Column, role: str) -> Floats:
     values = as_numbers(column.values, column.name)
     bad = (values < 0) | np.isinf(values)
-    if role == "trials":
-        bad |= np.floor(values) < values
+    if role != "weights":
+        bad |= (np.floor(values) < values) | (values > _MOST_COUNTED)
     if bad.any():
-        allowed = "whole numbers" if role == "trials" else "finite"
+        allowed = "finite" if role == "weights" else f"whole numbers up to {_MOST_COUNTED:.0e}"
         raise InputError(
             f"{role} must be {allowed} and not negative, but {column.name!r} holds {values[bad][0]:g}. "
-            "Correct it, or use 0 to leave a row out."
+            "Correct it, or use 0 to leave a row out. Sampling weights go in weights=."
         )
     return values
 

@@ -14,7 +14,8 @@ from numba.core.serialize import dumps
 
 from ..arrays import Integers
 from ..errors import InputError
-from .expressions import Expression, alias
+from .expressions import AS_COUNT, Expression, alias
+from .labels import read_labels
 from .parsing import Formula
 from .rows import Column, Rows
 from .sample import Response, read_response
@@ -22,8 +23,17 @@ from .survival import Surv
 from .tables import Table
 from .vectors import Vector, as_numbers, kind_of, listed
 
-# formulaic's own exp10 raises x to the tenth power.
-_BUILT_IN = {**vars(builtins), **TRANSFORMS, "Surv": Surv, "exp10": lambda x: 10.0**x}
+
+def _log(x: Any, base: Any = None) -> Any:
+    return np.log(x) if base is None else np.log(x) / np.log(base)
+
+
+def _as_count(value: Any) -> Any:
+    return value.astype(np.int64) if getattr(getattr(value, "dtype", None), "kind", "") == "b" else value
+
+
+# formulaic's own exp10 raises x to the tenth power, and its log takes a second argument for the output.
+_BUILT_IN = {**vars(builtins), **TRANSFORMS, "Surv": Surv, "exp10": lambda x: 10.0**x, "log": _log}
 _IN_R = {
     "offset": "Pass it as offset=.",
     "strata": "Pass it as strata=.",
@@ -74,13 +84,27 @@ class Scope:
         for expression in expressions:
             for name in expression.calls:
                 if callable(context.get(name)):  # a number named C or scale must not hide the function
-                    self.variables[name] = context[name]
+                    self.variables[name] = _log if context[name] is np.log else context[name]
                 elif name not in _BUILT_IN:
                     remedy = _IN_R.get(name, "Define or import it where you make the call.")
                     raise InputError(f"The formula calls {name!r}, which is not a known function. {remedy}")
             for name in expression.reads:
                 if name not in self.columns:
                     self._find(name, expression.code is None, formula, rows, context)
+            self._refuse_outputs(expression)
+
+    def _refuse_outputs(self, expression: Expression) -> None:
+        """NumPy takes a spare argument for the place to write the result, so np.log(a, b) is log(a)."""
+        for spelled, count in expression.arguments:
+            head, *attributes = spelled.split(".")
+            function = self.variables.get(head, _BUILT_IN.get(head))
+            for attribute in attributes:
+                function = getattr(function, attribute, None)
+            if isinstance(function, np.ufunc) and count > function.nin:
+                raise InputError(
+                    f"In {expression.text!r}, {spelled} takes {function.nin} of its {count} arguments, and "
+                    "would write its result into the next. Remove that one. For a base, write log(x, 2)."
+                )
 
     def _find(
         self, name: str, per_row: bool, formula: Formula, rows: Rows, context: Mapping[str, Any]
@@ -127,8 +151,11 @@ def evaluate(expression: Expression, columns: Mapping[str, Vector], variables: V
         name: variables[name] if callable(variables.get(name)) else _BUILT_IN[name]
         for name in expression.calls
     }
+    names[AS_COUNT] = _as_count
     for position, name in enumerate(expression.reads):
         if name in columns:
+            if name in expression.compared and kind_of(columns[name]) == "text":
+                read_labels(columns[name], name)  # "Case" and "NA" would both fail to equal "case"
             names[alias(position)] = _plain(columns[name], name, expression.discrete)
         else:
             names[alias(position)] = variables[name] if name in variables else _BUILT_IN[name]
@@ -159,7 +186,7 @@ def _plain(values: Vector, name: Hashable, discrete: bool) -> pd.Series:
     """A copy of a complete column, in a NumPy type or as a categorical."""
     kind = kind_of(values)
     if kind == "text":
-        return pd.Series(values, dtype=object, copy=True)
+        return pd.Series(values, dtype=object, name=name, copy=True)
     if kind == "number" and discrete:
         values = np.array(values.tolist()) if values.dtype == object else np.asarray(values)
         if values.dtype.kind in "biu":

@@ -4,7 +4,6 @@ from collections.abc import Hashable
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from ..arrays import Integers
 from ..errors import InputError
@@ -39,20 +38,17 @@ def as_matched(sample: Sample) -> tuple[Sample, Integers]:
             "strata. If the outcome belongs to the group, use cluster= in place of strata=."
         )
     order = np.argsort(sample.strata, kind="stable")
-    by_row = ("y", "weights", "offset", "repeats", "rows", "index", "clusters", "strata")
-    ordered = {name: values[order] for name in by_row if (values := getattr(sample, name)) is not None}
-    return replace(sample, family=ConditionalLogit(), **ordered), order
+    return replace(sample.take(order), family=ConditionalLogit()), order
 
 
-def with_strata_as_units(sample: Sample, labels: pd.Index) -> Sample:
+def with_strata_as_units(sample: Sample) -> Sample:
     """Make many small strata the independent units of a conditional likelihood, unless it has others."""
-    if not sample.family.conditional or sample.clusters is not None or len(labels) < _MIN_UNITS:
+    if not sample.family.conditional or sample.clusters is not None or sample.strata is None:
         return sample
-    assert sample.strata is not None
     sizes = np.bincount(sample.strata, sample.repeats)
-    if np.average(sizes, weights=sizes) > _MAX_UNIT_SIZE:
+    if len(sizes) < _MIN_UNITS or np.average(sizes, weights=sizes) > _MAX_UNIT_SIZE:
         return sample
-    return replace(sample, clusters=sample.strata, cluster_labels=labels, strata_are_units=True)
+    return replace(sample, clusters=sample.strata, cluster_labels=sample.strata_labels, strata_are_units=True)
 
 
 def refuse_small_groups(sample: Sample, name: Hashable, n_groups: int, many: int) -> None:

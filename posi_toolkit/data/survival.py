@@ -14,9 +14,10 @@ class Surv:
     Parameters
     ----------
     time : array-like or str
-        When the event happened or follow-up ended. Zero and tied times are allowed.
+        When the event happened or follow-up ended. Zero and tied times are allowed, and times that
+        differ only by rounding are tied.
     event : array-like or str
-        1 or True for an event, 0 or False for a censored row.
+        1, True or "yes" for an event; 0, False or "no" for a censored row.
     start : array-like or str, optional
         For delayed entry and time-varying covariates: a row is at risk in (start, time].
 

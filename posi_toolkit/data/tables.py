@@ -11,9 +11,12 @@ from scipy import sparse
 
 from ..arrays import Booleans, Floats, Integers
 from ..errors import InputError
-from .vectors import NUMBER_KINDS, Vector, listed, vector_of
+from .vectors import NUMBER_KINDS, Vector, in_native_order, listed, vector_of
 
 TILE_CELLS = 2**15  # a tile of a transposing copy stays in the cache
+# What pandas, polars, Arrow and R call an index once it has been through a file.
+_SAVED_INDEX = ("Unnamed: 0", "Unnamed: 0.1", "Unnamed__0", "", "__UNNAMED__0", "__index_level_0__", "...1")
+_PERHAPS_SAVED_INDEX = ("index", "level_0", "rownames", "row.names")
 
 
 class Table:
@@ -91,6 +94,13 @@ class Table:
         positions = np.asarray(columns, np.int64) if self.positions is None else self.positions[columns]
         return Table(self.values, self.index, self.prefix, positions)
 
+    def only(self, columns: Integers) -> "Table":
+        """The same as `select`, but without keeping a DataFrame's other columns."""
+        chosen = self.select(columns)
+        if not isinstance(self.values, pd.DataFrame) or chosen.width == self.values.shape[1]:
+            return chosen
+        return Table(self.values.iloc[:, chosen.positions], self.index, self.prefix)
+
     def column(self, j: int) -> Vector:
         """One column, in its own type."""
         position = j if self.positions is None else self.positions[j]
@@ -98,7 +108,7 @@ class Table:
             return vector_of(self.values.iloc[:, position])
         if sparse.issparse(self.values):
             return self.read(np.array([j]))[0]
-        column = self.values[:, position]
+        column = in_native_order(self.values[:, position])
         if np.ma.is_masked(column):  # as objects, because floats would merge long identifiers
             return np.where(column.mask, np.array(None), column.data)
         return np.asarray(column)
@@ -144,14 +154,29 @@ def refuse_duplicates(names: Sequence[Hashable] | pd.Index) -> None:
         raise InputError(f"Duplicate column names: {listed(repeated)}. Rename or remove the repeats.")
 
 
+def refuse_row_numbers(table: Table) -> None:
+    """Refuse a saved index among columns that were taken wholesale. In a sorted file it predicts well."""
+    for name in (name for name in (*_SAVED_INDEX, *_PERHAPS_SAVED_INDEX) if name in table):
+        values = table.column(table.locate([name])[0])
+        if name in _SAVED_INDEX or (_whole_numbers(values) and pd.Index(values).is_unique):
+            raise InputError(
+                f"The column {name!r} looks like row numbers that were saved with the table. Drop it, or "
+                "read the file with index_col=0. If it is a covariate, rename it."
+            )
+
+
+def _whole_numbers(values: Vector) -> bool:
+    return values.dtype.kind in "iuf" and bool((values % 1 == 0).all())
+
+
 def as_table(value: Any, label: str, prefix: str = "x") -> Table:
     """Wrap a table, a matrix or a single column."""
     if isinstance(value, Table):
         return value
     if isinstance(value, pd.DataFrame):
-        return Table(value, value.index)
+        return Table(_native_frame(value), value.index)
     if isinstance(value, pd.Series):
-        return Table(value.to_frame(), value.index, prefix if value.name is None else None)
+        return Table(_native_frame(value.to_frame()), value.index, prefix if value.name is None else None)
     if isinstance(value, pd.MultiIndex):
         value = value.to_flat_index()
     if isinstance(value, pd.Index | pd.api.extensions.ExtensionArray):
@@ -175,11 +200,21 @@ def as_table(value: Any, label: str, prefix: str = "x") -> Table:
         raise InputError(f"{label} must be a column or a rectangular table: {error}") from error
 
 
+def _native_frame(frame: pd.DataFrame) -> pd.DataFrame:
+    dtypes = frame.dtypes.tolist()
+    swapped = {dtype for dtype in set(dtypes) if isinstance(dtype, np.dtype) and not dtype.isnative}
+    if swapped:
+        frame = frame.copy(deep=False)
+        for j in (j for j, dtype in enumerate(dtypes) if dtype in swapped):
+            frame.isetitem(j, in_native_order(frame.iloc[:, j].to_numpy()))
+    return frame
+
+
 def _from_mapping(columns: Mapping[Hashable, Any]) -> Table:
     indexes = [column.index for column in columns.values() if isinstance(column, pd.Series)]
     if not all(index.equals(indexes[0]) for index in indexes):
         raise ValueError("its Series have different indexes. Join them in a DataFrame first.")
-    frame = pd.DataFrame(dict(columns))
+    frame = _native_frame(pd.DataFrame(dict(columns)))
     return Table(frame, frame.index if indexes else None)
 
 
@@ -188,7 +223,7 @@ def _from_array(value: Any, prefix: str) -> Table:
         return Table(pd.DataFrame(value))
     array = value if isinstance(value, np.ma.MaskedArray) else np.asarray(value)
     if array.dtype.names:
-        return Table(pd.DataFrame(array))
+        return Table(pd.DataFrame(in_native_order(array)))
     if array.ndim not in (1, 2):
         raise ValueError(f"this {type(value).__name__} has {array.ndim} dimensions.")
     if array.dtype.kind in "US" and not isinstance(value, np.ndarray):

@@ -74,7 +74,7 @@ def absorb(fitter: Fitter, columns: Sequence[int]) -> tuple[Fitter, Projection]:
         intercept=False,
         absorbed=absorbed,
         absorbed_rank=len(projection.basis),
-        absorbed_leverage=projection.leverage,
+        absorbed_leverage=projection.leverage / sample.repeats,
         inherited_noise=fitter.noise_floor,
     )
     return reduced, projection
@@ -110,7 +110,8 @@ def absorb_if_quicker(
     leverage = np.zeros(len(clusters))
     if wide:
         within = Projection(design.columns[constant + nested], design.sample.weights, design.intercept)
-        leverage = projection.leverage - within.leverage * bool(nested)
+        leverage = (projection.leverage - within.leverage * bool(nested)) / design.sample.repeats
+    leverage[projection.leverage > (1 - _FAINT) * design.sample.repeats] = 1.0  # singletons
     return replace(reduced, absorbed_leverage=leverage), projection
 
 

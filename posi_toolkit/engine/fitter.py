@@ -64,7 +64,8 @@ class Fitter:
     with_loss
         Whether the table gives each model's total loss at its fit.
     absorbed, absorbed_rank, absorbed_leverage
-        The columns already projected out of a linear problem, which models then go without.
+        The columns already projected out of a linear problem, which models then go without, and each
+        observation's leverage among them.
     inherited_noise
         The noise floor of the response before that projection.
     penalty

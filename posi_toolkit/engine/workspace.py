@@ -79,6 +79,8 @@ def allocate(
     root_share[:n] = sample.repeats**-0.5
     if absorbed_leverage is not None:
         leverage[:n] = absorbed_leverage
+    elif sample.family.conditional and sample.strata is not None and cluster_index is not None:
+        leverage[:n] = np.bincount(sample.strata, sample.repeats)[sample.strata] == 1  # singletons
     rows = Rows(
         aligned_zeros(k, length), np.arange(k), y, weight, offset, eta, slope, curve, scratch, np.zeros(2)
     )

@@ -22,7 +22,7 @@ from .variance import Estimates, guard, limit_df
 def correlations(marginals: Marginals, multipliers: Multipliers, runner: Runner) -> tuple[Estimates, Maxima]:
     """Fisher's z of each column's partial correlation given the covariates, and the bootstrap's maxima."""
     sample = marginals.design.sample
-    if sample.family.conditional or varies_by_model(sample) or sample.repeats.max() > 1:
+    if sample.family.conditional or varies_by_model(sample) or sample.has_trials:
         raise InputError(
             "Correlations are not defined for Cox models, matched sets, trials or weight functions. "
             "Use max_effect()."
@@ -42,17 +42,20 @@ class _CorrelationJob:
     residualise: Residualiser
 
     def __call__(self, features: range) -> tuple[Estimates, Floats]:
-        sample, columns = self.marginals.design.sample, self.marginals.read(features).columns
+        marginals, residualise = self.marginals.around(features), self.residualise
+        sample, columns = marginals.design.sample, marginals.read(features).columns
+        if marginals is not self.marginals:
+            residualise = Residualiser(marginals.design, sample.weights)
         present = ~np.isnan(columns)
-        x = self.residualise(columns, float)
-        response, units = sample.y - sample.offset, present.sum(axis=1)
-        y = self.residualise(response[None] if present.all() else np.where(present, response, np.nan), float)
+        x = residualise(columns, float)
+        response, units = sample.y - sample.offset, present @ sample.repeats
+        y = residualise(response[None] if present.all() else np.where(present, response, np.nan), float)
         rho = np.clip((x * y).sum(axis=1, keepdims=True), -1 + 1e-15, 1 - 1e-15)
         influence = (x * y - rho * (x * x + y * y) / 2) / (1 - rho**2)
         # The guards are a slope's: the jackknife, the variance for normal data, and the feature's spread.
-        share = x * x
-        jackknife = influence / np.maximum(self.residualise.room - np.maximum(share, y * y), 1e-6)
-        df = units - len(self.residualise.basis) - 1.0
+        share, repeats = x * x, sample.repeats
+        jackknife = influence / np.maximum(residualise.room - np.maximum(share, y * y) / repeats, 1e-6)
+        df = units - len(residualise.basis) - 1.0
         if sample.clusters is not None:
             members, bounds = index_clusters(sample.clusters)
             units = np.logical_or.reduceat(present[:, members], bounds[:-1], axis=1).sum(axis=1)
@@ -60,6 +63,8 @@ class _CorrelationJob:
                 np.add.reduceat(rows[:, members], bounds[:-1], axis=1) for rows in (influence, share)
             )
             jackknife = influence / np.maximum(1 - share, 1e-6)
+        else:  # the squares of a row's repeats add up
+            influence, jackknife, share = (rows / np.sqrt(repeats) for rows in (influence, jackknife, share))
         length = np.linalg.norm(influence, axis=1)
         status = np.select(
             [~share.any(axis=1), (df <= 1) | (units < MIN_CLUSTERS) | (length == 0)],

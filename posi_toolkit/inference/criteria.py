@@ -8,7 +8,9 @@ import pandas as pd
 from scipy.special import gammaln
 
 from ..arrays import Booleans, Floats, Integers
+from ..checks import is_whole
 from ..data import Sample
+from ..data.tallies import repeated_with
 from ..engine import Fitter, Objective
 from ..engine.absorb import absorb
 from ..engine.fitter import QUICK
@@ -158,6 +160,9 @@ class Criterion:
         design, forced = submodels.design, submodels.collection.forced_columns
         sample = design.sample
         _check(sample, name)
+        if name == "cv" and sample.clusters is None:  # a fold holds observations, and not whole tallies
+            sample, columns = repeated_with(sample, design.columns, "cross-validation")
+            design = replace(design, sample=sample, columns=columns)
         fitter = replace(Fitter.of(design).without_clusters(), tolerance=QUICK)
         basis = None
         if fitter.linear:
@@ -226,7 +231,7 @@ def _held_rows(sample: Sample, n_folds: Any, seed: int) -> list[Booleans]:
     units = shuffled_units(sample, seed)
     count = int(units.max()) + 1
     n_folds = min(10, count) if n_folds is None else n_folds
-    if not isinstance(n_folds, int | np.integer) or not 2 <= n_folds <= count:
+    if not is_whole(n_folds) or not 2 <= n_folds <= count:
         things = "rows" if sample.clusters is None else "clusters or blocks"
         raise InputError(f"folds must be a whole number from 2 to {count:,}, the {things}, not {n_folds!r}.")
     return [units * n_folds // count == fold for fold in range(n_folds)]

@@ -85,7 +85,7 @@ def _independent_contrasts(test: ScoreTest, columns: Floats) -> Floats:
         return test.orthogonalised(columns)
     levels = np.vstack([known, reference])
     # Ties in size go by the first row of each level, which no coding changes.
-    levels = levels[np.lexsort((levels.argmax(axis=1), levels.sum(axis=1)))]
+    levels = levels[np.lexsort((levels.argmax(axis=1), levels @ test.null.sample.repeats[present]))]
     levels = levels[:-1] if reference.any() else levels[1:]
     contrasts = np.full(columns.shape, np.nan)
     contrasts[:, present] = np.where(np.cumsum(levels, axis=0) > levels, np.nan, levels)

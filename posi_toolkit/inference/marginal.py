@@ -1,22 +1,27 @@
 """The marginal models of a screen: the covariates, and one feature at a time."""
 
-import hashlib
+import itertools
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from ..arrays import Floats, Integers
+from ..arrays import Floats, Integers, read_only
 from ..data import Design, Features
+from ..data.limits import extreme_units, rescale
 from ..engine import Fitter
 from ..engine.absorb import Projection, absorb_if_quicker
 from ..engine.fitter import QUICK, Fits
 from ..engine.weighting import varies_by_model
 from ..errors import InputError
 from ..execution import blocks
-from ..kernels import state
+from ..kernels.digest import digest_columns
 from ..models import Block
+
+
+class FeaturesChanged(InputError):
+    """The features are no longer those that were screened."""
 
 
 class Batch(NamedTuple):
@@ -30,6 +35,7 @@ class Batch(NamedTuple):
     starts: Integers
     names: Sequence[Hashable]
     models: Block
+    checksums: Integers
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +48,8 @@ class Marginals:
         Holds the covariates, and reports only the features' coefficients.
     reduced, projection
         The same with the covariates absorbed, where that is quicker.
+    checksums
+        Of each column when it was screened. The features are the caller's own array, and so may change.
     """
 
     design: Design
@@ -49,20 +57,14 @@ class Marginals:
     fitter: Fitter
     reduced: Fitter = field(repr=False)
     projection: Projection | None = field(repr=False)
-    fingerprint: bytes
+    checksums: Integers | None = field(default=None, repr=False)
 
     @classmethod
     def of(cls, design: Design, features: Features) -> Self:
         """Prepare whatever the models share."""
         base = range(len(design.names))
         fitter = replace(Fitter.of(design, np.zeros(len(base), bool)).warmed(base), tolerance=QUICK)
-        return cls(
-            design,
-            features,
-            fitter,
-            *absorb_if_quicker(fitter, design, base, exactly=True),
-            _fingerprint(features),
-        )
+        return cls(design, features, fitter, *absorb_if_quicker(fitter, design, base, exactly=True))
 
     def __len__(self) -> int:
         return len(self.features.starts) - 1
@@ -71,14 +73,22 @@ class Marginals:
         """Blocks of about `size` columns, or fewer if they would take long to fit."""
         absorbed = 0 if self.reduced.absorbed is None else self.reduced.absorbed.sum()
         affordable = 2e9 / (len(self.design.sample) * (len(self.design.names) - absorbed + 9) ** 2)
-        return blocks(len(self), min(size * len(self) / self.features.starts[-1], affordable))
+        return self.apart(blocks(len(self), min(size * len(self) / self.features.starts[-1], affordable)))
 
-    def check_unchanged(self) -> None:
-        """The features are the caller's own array, so a later pass must see that they are as they were."""
-        if _fingerprint(self.features) != self.fingerprint:
-            raise InputError(
-                "The features were modified after the screen ran. Screen them again, or screen a copy."
-            )
+    def apart(self, parts: list[range]) -> list[range]:
+        """The same blocks, but with each interaction in one of its own."""
+        cuts = {len(self), *(part.start for part in parts), *self.features.lower}
+        cuts.update(position + 1 for position in self.features.lower)
+        return [range(first, last) for first, last in itertools.pairwise(sorted(cuts))]
+
+    def around(self, part: range) -> Self:
+        """The models of one of those blocks. An interaction's have its lower terms among the covariates."""
+        lower, design = self.features.lower.get(part.start), self.design
+        if lower is None:
+            return self
+        columns, names = np.vstack([design.columns, lower.columns]), design.names + lower.names
+        own = self.of(replace(design, columns=columns, names=names), self.features)
+        return replace(own, checksums=self.checksums)
 
     def coefficient_names(self, features: range) -> Sequence[Hashable]:
         """The names of some features' columns."""
@@ -99,26 +109,30 @@ class Marginals:
         members[members < 0] = shared + np.arange(starts[-1])
         models = Block(members, bounds, np.ones(len(features), np.int64))
         names = self.coefficient_names(features) if varies_by_model(self.design.sample) else ()
-        return Batch(features, self.features.read(features.start, features.stop), starts, names, models)
+        columns = self.features.read(features.start, features.stop)
+        return Batch(features, columns, starts, names, models, self._check(features, columns))
+
+    def _check(self, features: range, columns: Floats) -> Integers:
+        """Refuse columns that cannot be fitted, or that have changed. Returns their checksums."""
+        checksums, largest = np.empty((2, len(columns)), np.int64)
+        digest_columns(read_only(columns).view(np.int64), checksums, largest)
+        first, sizes = self.features.starts[features.start], largest.view(float)
+        if self.checksums is not None and (checksums != self.checksums[first : first + len(columns)]).any():
+            raise FeaturesChanged(
+                "The features were modified after the screen ran. Screen them again, or screen a copy."
+            )
+        for j in np.flatnonzero(extreme_units(sizes, self.design.sample.unit)).tolist():
+            name = self.coefficient_names(features)[j]
+            if np.isfinite(sizes[j]):
+                raise rescale(name, sizes[j])
+            raise InputError(
+                f"Feature {name!r} holds an infinite value. Replace it, with NaN if it is unknown."
+            )
+        return checksums
 
     def fit(self, batch: Batch, directions: bool = False) -> Fits:
         """Fit each feature's model. The table has a row for each of the batch's columns."""
         fitter, columns = self.fitter, batch.columns
         if self.projection is not None and np.isfinite(columns).all():
             fitter, columns = self.reduced, self.projection.residuals(columns)
-        fits = fitter.run(batch.models, columns, batch.names, directions=directions)
-        infinite = np.flatnonzero(fits.table[:, state.STATUS] == state.INFINITE)
-        if len(infinite):
-            name = self.coefficient_names(batch.features)[infinite[0]]
-            raise InputError(
-                f"Feature {name!r} holds an infinite value. Replace it, with NaN if it is unknown."
-            )
-        return fits
-
-
-def _fingerprint(features: Features) -> bytes:
-    """A digest of a few evenly spaced features: cheap, and enough to notice a transformation in place."""
-    digest = hashlib.sha256()
-    for feature in np.unique(np.linspace(0, len(features.starts) - 2, 8).astype(int)).tolist():
-        digest.update(features.read(feature, feature + 1).tobytes())
-    return digest.digest()
+        return fitter.run(batch.models, columns, batch.names, directions=directions)

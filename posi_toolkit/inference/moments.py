@@ -112,7 +112,10 @@ def linear_bootstrap(
     columns = np.vstack([fitter.columns[active], sample.y - sample.offset])
     columns *= np.sqrt(sample.weights)
     columns /= np.maximum(np.sqrt(np.einsum("ji,ji->j", columns, columns)), 1e-300)[:, None]
-    moments = sum_moments(columns, columns @ columns.T, sample.clusters, multipliers, runner)
+    gram = columns @ columns.T
+    if sample.clusters is None:  # a row's product sums independent repeats, so it varies as their root
+        columns *= sample.repeats**-0.25
+    moments = sum_moments(columns, gram, sample.clusters, multipliers, runner)
     return LinearBootstrap(moments, position, fitter.covered[active], multipliers.n_draws)
 
 

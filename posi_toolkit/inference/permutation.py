@@ -12,6 +12,7 @@ from scipy.linalg import hadamard
 
 from ..arrays import Booleans, Floats
 from ..data import Design
+from ..data.limits import MAX_REPEATED_ROWS
 from ..engine.weighting import varies_by_model
 from ..engine.workspace import index_clusters
 from ..errors import InputError
@@ -28,17 +29,26 @@ _MAX_FLIP_VARIANCE = 4.0
 _MAX_MISSING = 0.1  # of the rows, and of the squared residuals, for the shared draws to stand for a feature
 
 
-def _obstacle(design: Design, test: ScoreTest | None, n_draws: int, max_cells: int) -> str:
+def most_permuted_rows(method: str, n_draws: int) -> int:
+    """The most rows that a test would permute."""
+    if method not in ("auto", "permutation", "multiplier"):
+        raise InputError(f"test must be 'auto', 'permutation' or 'multiplier', not {method!r}.")
+    if method == "multiplier" or not n_draws:
+        return 0
+    return min((_AUTO_MAX_CELLS if method == "auto" else MAX_CELLS) // n_draws, MAX_REPEATED_ROWS)
+
+
+def _obstacle(design: Design, test: ScoreTest | None, n_draws: int, most_rows: int) -> str:
     """Why the rows cannot be permuted, or "" if they can."""
     sample = design.sample
     reasons = {
         "cluster or serial": sample.clustered,
         "weights": sample.weighted or varies_by_model(sample),
-        "trials": sample.repeats.max() > 1,
+        "trials": sample.has_trials,
         "an offset": sample.has_offset,
         "(start, stop] rows": sample.start is not None,
         f"more than {_MAX_STRATA} strata": len(design.strata_columns) >= _MAX_STRATA,
-        f"more than {max_cells:,} rows times resamples": len(sample) * n_draws > max_cells,
+        f"more than {most_rows:,} rows at {n_draws:,} resamples": sample.n > most_rows,
         "covariates that leave no residuals to permute": test is None,
     }
     if test is not None:
@@ -51,11 +61,9 @@ def choose_permutation(
     method: str, design: Design, test: ScoreTest | None, seed: int, n_draws: int
 ) -> tuple["Permutation | None", str]:
     """The permutations, if `method` asks for them or is "auto" and they apply; or else the obstacle."""
-    if method not in ("auto", "permutation", "multiplier"):
-        raise InputError(f"test must be 'auto', 'permutation' or 'multiplier', not {method!r}.")
     if method == "multiplier" or not n_draws:
         return None, ""
-    obstacle = _obstacle(design, test, n_draws, _AUTO_MAX_CELLS if method == "auto" else MAX_CELLS)
+    obstacle = _obstacle(design, test, n_draws, most_permuted_rows(method, n_draws))
     if test is not None and not obstacle:
         return Permutation(design, test.null, seed, n_draws), ""
     if method == "permutation":

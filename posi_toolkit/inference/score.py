@@ -142,7 +142,7 @@ class ScoreTest:
     @property
     def _reads_wald(self) -> bool:
         sample = self.null.sample
-        common = not sample.binary and np.mean(sample.y > 0) >= _COMMON
+        common = not sample.binary and np.average(sample.y > 0, weights=sample.repeats) >= _COMMON
         return bool(sample.clustered or sample.start is not None or common)
 
     def _with_wald(self, regression: Regression, wald: Estimates) -> Regression:

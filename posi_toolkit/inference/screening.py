@@ -1,7 +1,7 @@
 """A screen's tests: each feature's statistic, and its draws under the null."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -70,12 +70,13 @@ class Tests(NamedTuple):
 
 
 class Screened(NamedTuple):
-    """A whole screen. `estimates` has an entry a column, and `maxima` one a draw."""
+    """A whole screen. `estimates` and `checksums` have an entry a column, and `maxima` one a draw."""
 
     estimates: Estimates
     tests: Tests
     p_adjusted: Floats
     maxima: Floats
+    checksums: Integers
 
 
 class _Drawn(NamedTuple):
@@ -84,6 +85,7 @@ class _Drawn(NamedTuple):
     estimates: Estimates
     tests: Tests
     maxima: Floats
+    checksums: Integers
     draws: list[Floats]
     tested: Integers
     evidence: Floats
@@ -109,13 +111,14 @@ class Screening:
     def run(self, runner: Runner) -> Screened:
         """Fit and test every feature."""
         n_draws = self.multipliers.n_draws
-        fitted, tested, maxima = [], [], np.zeros(n_draws, np.float32)
+        fitted, tested, checksums, maxima = [], [], [], np.zeros(n_draws, np.float32)
         spans: list[list[Floats]] = [[] for _ in range(self._kinds)]
-        for own_estimates, own_tests, own_maxima, own_spans in runner.map(
+        for own_estimates, own_tests, own_maxima, own_checksums, own_spans in runner.map(
             self._reduce_to_spans, self._parts, "features"
         ):
             fitted.append(own_estimates)
             tested.append(own_tests)
+            checksums.append(own_checksums)
             np.maximum(maxima, own_maxima, out=maxima)
             for held, new in zip(spans, own_spans, strict=True):
                 held.append(new)
@@ -130,7 +133,8 @@ class Screening:
                 bound = np.maximum(_HOLM_PRICE * holm(tests.tails[has_test, kind]), 1 / (1 + n_draws))
                 drawn = np.minimum(drawn, bound)
             adjusted[has_test] = np.maximum(adjusted[has_test], drawn)
-        return Screened(Estimates(*map(np.concatenate, zip(*fitted, strict=True))), tests, adjusted, maxima)
+        found = Estimates(*map(np.concatenate, zip(*fitted, strict=True)))
+        return Screened(found, tests, adjusted, maxima, np.concatenate(checksums))
 
     def thresholds(self, count: int, alpha: float, runner: Runner) -> Floats:
         """For k = 1 to `count`, each kind's evidence that k or more nulls exceed with chance `alpha`."""
@@ -156,12 +160,12 @@ class Screening:
     def _parts(self) -> list[range]:
         return self.marginals.parts(self.multipliers.rows_per_block(len(self.marginals.design.sample)))
 
-    def _reduce_to_spans(self, features: range) -> tuple[Estimates, Tests, Floats, list[Floats]]:
+    def _reduce_to_spans(self, features: range) -> tuple[Estimates, Tests, Floats, Integers, list[Floats]]:
         drawn, spans = self._draw(features), []
         for draws, evidence in zip(drawn.draws, drawn.evidence, strict=False):
             order = drawn.tested[np.argsort(evidence[drawn.tested])]
             spans.append(spans_of(draws, order, evidence, self.side))
-        return *drawn[:3], spans
+        return *drawn[:4], spans
 
     def _reduce_to_largest(self, count: int, features: range) -> list[Floats]:
         drawn = self._draw(features)
@@ -171,6 +175,21 @@ class Screening:
         return self.side * values if self.side else np.abs(values)
 
     def _draw(self, features: range) -> _Drawn:
+        marginals = self.marginals.around(features)
+        if marginals is self.marginals:
+            return self._draw_beside_covariates(features)
+        # An interaction has null residuals of its own, so the multipliers stand in for each kind of draw.
+        score_test = self.score_test and ScoreTest.of(marginals)
+        own = replace(self, marginals=marginals, score_test=score_test, permutation=None)
+        drawn = own._draw_beside_covariates(features)
+        if self.permutation is None:
+            return drawn
+        tests = drawn.tests._replace(
+            evidence=np.tile(drawn.tests.evidence, 2), tails=np.tile(drawn.tests.tails, 2)
+        )
+        return drawn._replace(tests=tests, draws=drawn.draws * 2, evidence=np.tile(drawn.evidence, (2, 1)))
+
+    def _draw_beside_covariates(self, features: range) -> _Drawn:
         batch, n_draws = self.marginals.read(features), self.multipliers.n_draws
         table, directions, *_ = self.marginals.fit(batch, directions=n_draws > 0)
         wald = estimates(table, self.marginals.design.sample, self.variance)
@@ -211,9 +230,8 @@ class Screening:
         tails = np.nan_to_num(ndtr(-self._oriented(deviates)) * (1 if self.side else 2), nan=1.0)
         by_feature = statistic[firsts], evidence.T[firsts], tails.T[firsts], step[firsts]
         tests = Tests(*by_feature, self._count_rows(batch, table))
-        return _Drawn(
-            wald, tests, self._studentised(maxima[0]), draws, firsts[~np.isnan(tests.strength)], evidence
-        )
+        tested = firsts[~np.isnan(tests.strength)]
+        return _Drawn(wald, tests, self._studentised(maxima[0]), batch.checksums, draws, tested, evidence)
 
     def _raw_tests(self, batch: Batch, wald: Estimates, table: Floats) -> Scores:
         if self.score_test is None and self.variance == "guarded":
@@ -271,11 +289,13 @@ class Screening:
         if not sample.family.conditional and (table[:, state.OBSERVATIONS] == sample.repeats.sum()).all():
             return np.full(len(firsts), sample.n)
         missing: Booleans = np.isnan(batch.columns)[firsts]
-        if sample.n < len(sample):
-            missing = missing[:, np.unique(sample.rows, return_index=True)[1]]
-        return (
-            sample.n - np.count_nonzero(missing, axis=1) if missing.any() else np.full(len(firsts), sample.n)
-        )
+        if not missing.any():
+            return np.full(len(firsts), sample.n)
+        if sample.repeats.max() > 1:
+            missing = missing[:, sample.firsts]
+        if sample.counts is None:
+            return sample.n - np.count_nonzero(missing, axis=1)
+        return sample.n - missing @ sample.counts[sample.firsts]
 
 
 def _multiply_rows(multipliers: Multipliers, directions: Floats, rows: Any) -> Floats:

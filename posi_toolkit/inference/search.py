@@ -66,7 +66,20 @@ class Search:
                 f"Passed over models that might have scored better, as they lack a finite, unique "
                 f"estimate{where}. One is the model {' + '.join(map(str, self.collection.label(example)))!r}."
             )
+        self._warn_if_cut_short(model)
         return self.collection.label(model)
+
+    def _warn_if_cut_short(self, model: Terms) -> None:
+        if not (barred := self.collection.barred_by_size(model)):
+            return
+        models = [model, *(model | {term} for term in barred)]
+        best = _best(self._scores(models), np.array([len(own) for own in models]))[0]
+        if best:
+            name = self.collection.terms[barred[best - 1]].name
+            warn(
+                f"max_size={self.collection.max_size} stopped the search: by {self.criterion.name!r}, adding "
+                f"{name!r} would be better. The intervals hold for the model returned."
+            )
 
     def _best_of_all(self) -> tuple[Terms, bool]:
         scores = self._scores(None)

@@ -22,10 +22,10 @@ class Persistence:
     """
 
     def __init__(self, fitter: Fitter, block: Block) -> None:
-        rows = fitter.sample.rows
-        self._places = np.unique(rows, return_index=True)[1]
-        slopes = np.nan_to_num(fitter.fitted_rows(block)[0, 2])
-        residuals = np.bincount(rows, slopes).astype(float)[rows[self._places]]
+        self._places = fitter.sample.firsts
+        residuals = np.bincount(fitter.sample.places, np.nan_to_num(fitter.fitted_rows(block)[0, 2])).astype(
+            float
+        )
         self._lags = _autocorrelations(_centred(residuals[None]))[0]
         # A sample's autocorrelation is too low: by Kendall's bias, and more for each persistent covariate.
         fitted = np.maximum(_first_lag(_centred(fitter.columns[block.members][:, self._places])), 0).sum()

@@ -11,5 +11,5 @@ def shuffled_units(sample: Sample, seed: int) -> Integers:
 
     Any cut of that order keeps clusters whole. A series keeps its own order, so its parts are consecutive.
     """
-    units = np.unique(sample.rows, return_inverse=True)[1] if sample.clusters is None else sample.clusters
+    units = sample.places if sample.clusters is None else sample.clusters
     return units if sample.serial else np.random.default_rng(seed).permutation(units.max() + 1)[units]

@@ -1,16 +1,17 @@
-"""The compile policy: flags, the disk cache, and the notice on first use."""
+"""The compile policy: flags, cache keys, and the notice on first use."""
 
-import contextlib
 import hashlib
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 import numba
 from numba.core import event
 from numba.core.ccallback import CFunc
 from numba.extending import overload, register_jitable
+
+from .cache import with_disk_cache
 
 _PACKAGE = Path(__file__).parents[1]
 # Numba checks only a function's own file, so an edited callee would otherwise run stale.
@@ -28,16 +29,22 @@ _IN_ORDER: dict[str, Any] = _OPTIONS | {"fastmath": {"contract"}, "forceinline":
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def _with_disk_cache(compiled: Any) -> Any:
-    with contextlib.suppress(RuntimeError):  # no writable folder: compile in every process
-        compiled.enable_caching()
-    return compiled
+_DISABLED = bool(vars(numba.config)["DISABLE_JIT"])
+
+
+def _refuse_to_interpret(*_: Any) -> NoReturn:
+    raise RuntimeError(
+        "posi_toolkit's kernels run only when compiled, but NUMBA_DISABLE_JIT is set. "
+        "Unset it, and start Python again."
+    )
 
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
+    if _DISABLED:
+        return _refuse_to_interpret
     function.__qualname__ += f"_{_DIGEST}"
-    return _with_disk_cache(numba.njit(function, **_SUMMING, **_FROM_PYTHON))
+    return with_disk_cache(numba.njit(function, **_SUMMING, **_FROM_PYTHON))
 
 
 def routine(function: Callable[..., Any]) -> Any:
@@ -47,7 +54,8 @@ def routine(function: Callable[..., Any]) -> Any:
 
 def in_order(function: Callable[..., Any]) -> Any:
     """A routine whose sums keep the order in which they are written."""
-    return numba.njit(function, **_OPTIONS, **_INTERNAL)
+    # Left unsaid, fastmath would be inherited from the caller.
+    return numba.njit(function, fastmath=False, **_OPTIONS, **_INTERNAL)
 
 
 def inlined(function: Callable[..., Any]) -> Any:
@@ -91,9 +99,11 @@ def user_pointwise(function: Callable[..., Any]) -> Any:
 
 def callback(function: Callable[..., Any], signature: Any, cache_name: str | None) -> Any:
     """Compile a function that kernels call by address; with a name, it is cached on disk."""
+    if _DISABLED:
+        _refuse_to_interpret()
     function.__qualname__ = f"{cache_name}_{_DIGEST}"
     compiled = CFunc(function, (signature.args, signature.return_type), locals={}, options=dict(_SUMMING))
-    (_with_disk_cache(compiled) if cache_name else compiled).compile()
+    (with_disk_cache(compiled) if cache_name else compiled).compile()
     return compiled
 
 
@@ -105,7 +115,8 @@ class _CompileNotice(event.Listener):
     def on_start(self, started: Any) -> None:
         if not self.shown and started.data["dispatcher"].py_func.__name__ in {"fit_models", "fold_linear"}:
             self.shown = True
-            print("posi_toolkit: compiling kernels; later runs load them from disk.", file=sys.stderr)
+            if sys.stderr is not None:  # as under pythonw
+                print("posi_toolkit: compiling kernels; later runs load them from disk.", file=sys.stderr)
 
     def on_end(self, ended: Any) -> None:
         pass

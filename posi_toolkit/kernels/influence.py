@@ -20,6 +20,7 @@ from .state import Clusters, Flaws, Problem, Rows, Sets, Solver, Units
 from .vectors import combine, copy, quadratic_forms
 
 _FULL_LEVERAGE = 1e-8
+_FADED = 1e-9  # of the average: such rows have no weight, or their outcomes are predicted perfectly
 
 
 @inlined
@@ -85,7 +86,7 @@ def measure_clusters(
     """Fill each cluster's score and jackknife step, and add the directions that it alone determines.
 
     Leaving those directions out of the step is the same as absorbing a fixed effect nested in the
-    cluster. Returns the number of clusters with any weight.
+    cluster. Returns how many clusters say anything besides: a singleton with its own effect does not.
     """
     row, score, inflated, identified = (
         clusters.vectors[0],
@@ -96,13 +97,17 @@ def measure_clusters(
     for j in range(k):
         identified[j] = solver.factor[j, j]
     present = 0
+    least_square = _FADED**2 * rows.totals[0] / len(rows.slope)
+    least_curve = _FADED * rows.totals[1] / len(rows.curve)
     for cluster in range(len(clusters.bounds) - 1):
-        weight = 0.0
+        spare = 0.0  # the observations, less the coefficients that only they inform
         for j in range(k):
             score[j] = inflated[j] = 0.0
             copy(clusters.hessian[j], solver.hessian[j], j + 1)
         for i in clusters.members[clusters.bounds[cluster] : clusters.bounds[cluster + 1]]:
-            weight += rows.weight[i]
+            informs = abs(rows.curve[i]) > least_curve or rows.slope[i] ** 2 > least_square
+            if informs and units.absorbed_leverage[i] < 1 - _FULL_LEVERAGE:
+                spare += 1 / units.root_share[i] ** 2
             inflation = 1 / max(1 - units.absorbed_leverage[i], _FULL_LEVERAGE**0.5)
             for j in range(k):
                 row[j] = x[j, i]
@@ -112,8 +117,10 @@ def measure_clusters(
                 scaled, remaining = rows.curve[i] * row[j], clusters.hessian[j]
                 for m in range(j + 1):
                     remaining[m] -= scaled * row[m]
-        present += weight > 0
         factorise(clusters.hessian, solver.reference, k, 0.0, clusters.factor)
+        for j in range(k):
+            spare -= identified[j] != 0 and clusters.factor[j, j] == 0
+        present += spare > 0.5
         add_aliases(flaws, clusters.factor, k, state.ONE_CLUSTER, identified)
         solve(clusters.factor, k, inflated, row)
         for j in range(k):

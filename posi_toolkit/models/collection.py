@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from ..checks import check_flags, is_whole
 from ..data import Design
+from ..data.limits import check_size
 from ..errors import InputError
 from .block import Block
 from .numbering import Numbering, Option
@@ -48,10 +50,9 @@ class Collection:
         self._positions = {term.name: position for position, term in enumerate(design.terms)}
         if not self.terms:
             raise InputError("There are no terms to choose among. Pass at least one covariate.")
-        if max_size is not None and not (isinstance(max_size, int | np.integer) and max_size >= 0):
+        if max_size is not None and not (is_whole(max_size) and max_size >= 0):
             raise InputError(f"max_size must be a whole number of terms, not {max_size!r}.")
-        if not isinstance(cover_intercept, bool | np.bool_):
-            raise InputError(f"cover_intercept must be True or False, not {cover_intercept!r}.")
+        check_flags(cover_intercept=cover_intercept, hierarchy=hierarchy)
         if not (isinstance(max_models, int | float | np.number) and max_models > 0):
             raise InputError(f"max_models must be a positive number, such as 10**8, not {max_models!r}.")
         if cover_intercept and not design.intercept:
@@ -84,6 +85,7 @@ class Collection:
         self._option_columns = Block.of([self._columns_of(option) for option in self._numbering.options])
         widths = sorted((len(self.terms[term].columns) for term in free), reverse=True)
         self.max_columns = len(self.forced_columns) + sum(widths[: self.max_size])
+        check_size(len(design.sample), self.max_columns)
 
     def __len__(self) -> int:
         return self._numbering.count
@@ -129,6 +131,15 @@ class Collection:
     def columns(self, model: Iterable[int]) -> list[int]:
         """A model's columns: the forced ones, then the rest in the design's order."""
         return [*self.forced_columns, *self._columns_of(sorted(set(model) - set(self.forced)))]
+
+    def barred_by_size(self, model: frozenset[int]) -> list[int]:
+        """The terms that only `max_size` keeps from joining a model."""
+        if self.listed or len(model) - len(self.forced) < self.max_size:
+            return []
+        others = (term for term in range(len(self.terms)) if term not in model)
+        return [
+            t for t in others if self._needs.get(t, set()) <= model and not self._rivals.get(t, set()) & model
+        ]
 
     def resolve(self, terms: Any) -> tuple[int, ...]:
         """The positions of the terms of a model in the collection. Forced terms may be left out."""

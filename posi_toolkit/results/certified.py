@@ -1,19 +1,25 @@
 """The certificates and deletions of one fitted model."""
 
 from collections.abc import Iterable
+from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..arrays import Integers
+from ..arrays import Floats, Integers
 from ..certificates.chart import Chart
 from ..certificates.deletion import Deleter
 from ..certificates.sets import Drawn, Listed, Partition, RowSets
 from ..certificates.single import certify_model, read_matrix
-from ..certificates.targets import read_target
+from ..certificates.targets import read_reported
 from ..certificates.worst_case import worst_case
-from ..data.vectors import encode_labels, listed, vector_of
+from ..checks import is_whole
+from ..data import Design
+from ..data.labels import read_labels
+from ..data.tallies import repeated_with
+from ..data.vectors import listed, vector_of
 from ..engine import Objective
 from ..engine.constraints import Restriction
 from ..errors import InputError
@@ -21,42 +27,44 @@ from ..execution import Runner
 from ..inference.multipliers import draw_seed
 from .certificate import Certificate
 from .deletions import Deletions
-
-
-def certificate_of(
-    objective: Objective, restriction: Restriction, names: pd.Index, target: Any, hessian: Any
-) -> Certificate:
-    """Check the arguments of `certify`, and run it."""
-    values = read_target(target, list(names))
-    if isinstance(hessian, pd.DataFrame) and set(hessian.index) == set(hessian.columns) == set(names):
-        hessian = hessian.loc[names, names]
-    matrix = None if hessian is None else read_matrix(hessian, len(names), "hessian")
-    return Certificate(names, values, certify_model(objective, restriction, values, matrix))
+from .tables import name_index
 
 
 class Certified:
     """What a fitted model must supply for its certificates."""
 
+    _design: Design
     _objective: Objective
     _restriction: Restriction
 
     @property
-    def coef(self) -> pd.Series:
+    def _every_coef(self) -> pd.Series:
+        """With any strata's intercepts."""
         raise NotImplementedError
 
     @property
-    def _names(self) -> pd.Index:
+    def _representative(self) -> Floats:
+        """The same, with values that reproduce the fit where there is no unique estimate."""
         raise NotImplementedError
+
+    @cached_property
+    def _reported(self) -> Integers:
+        return np.delete(np.arange(len(self._design.names)), self._design.strata_intercepts)
+
+    @property
+    def _names(self) -> pd.Index:
+        return name_index(self._design.names[column] for column in self._reported)
 
     def certify(self, target: Any, *, hessian: Any = None) -> Certificate:
         """Prove that the estimate exists and is nearly linear around `target`, or decline.
 
-        It uses only the data and the target, never the fitted value.
+        It uses only the data and the target, never the fitted coefficients.
 
         Parameters
         ----------
         target : array or mapping
-            A value for every coefficient, in order or by name. It must meet any constraints.
+            A value for every coefficient, in order or by name. It must meet any constraints. The
+            intercepts of strata are taken from the fit, unless the target gives them too.
         hessian : matrix, optional
             The population Hessian of the mean loss, to use in the step in place of the sample's.
 
@@ -64,10 +72,19 @@ class Certified:
         -------
         Certificate
         """
-        return certificate_of(self._objective, self._restriction, self._names, target, hessian)
+        names = name_index(self._design.names)
+        values = read_reported(target, list(names), self._design)
+        if np.isnan(values).any():
+            values = np.where(np.isnan(values), np.nan_to_num(self._representative), values)
+        if isinstance(hessian, pd.DataFrame) and set(hessian.index) == set(hessian.columns) == set(names):
+            hessian = hessian.loc[names, names]
+        matrix = None if hessian is None else read_matrix(hessian, len(names), "hessian")
+        return Certificate(names, values, certify_model(self._objective, self._restriction, values, matrix))
 
     def leave_one_out(self, *, tolerance: float = 0.01, n_jobs: int | None = None) -> Deletions:
         """The estimate without each row in turn, with error bounds, in about the time of a few fits.
+
+        With `counts`, each of a row's observations is left out in turn.
 
         Parameters
         ----------
@@ -81,8 +98,10 @@ class Certified:
         -------
         Deletions
         """
-        deleter = self._deleter()
-        return self._delete(deleter, deleter.caller_rows, self._row_labels, "each row", tolerance, n_jobs)
+        deleter = self._deleter(by_observation=True)
+        return self._delete(
+            deleter, deleter.caller_rows, _unit_labels(deleter), "each row", tolerance, n_jobs
+        )
 
     def leave_out(
         self,
@@ -99,7 +118,8 @@ class Certified:
         """The estimate without each of some sets of rows, with error bounds.
 
         Give at most one of `sets`, `groups`, `folds` and `size`. With none, each unit is left out in
-        turn. A unit is a cluster or block if the model has them, and otherwise a row.
+        turn. A unit is a cluster or block if the model has them, and otherwise a row, or one of
+        the observations that it `counts`.
 
         Parameters
         ----------
@@ -121,19 +141,21 @@ class Certified:
         """
         if sum(choice is not None for choice in (sets, groups, folds, size)) > 1:
             raise InputError("sets, groups, folds and size each choose what to leave out. Give only one.")
-        deleter, sample = self._deleter(), self._objective.sample
-        units, index, unit = deleter.caller_rows, self._row_labels, "row"
+        deleter = self._deleter(sets is None and groups is None and self._objective.sample.clusters is None)
+        sample = deleter.chart.objective.sample
+        whole_rows = Partition(np.unique(sample.rows, return_inverse=True)[1])
+        units, index, unit = deleter.caller_rows, _unit_labels(deleter), "row"
         if sample.clusters is not None:
             units, index = Partition(sample.clusters), pd.Index(sample.cluster_labels)
             unit = "block" if sample.serial else "cluster"
         chosen: RowSets = units
         what = f"each {unit}"
         if sets is not None:
-            chosen = Listed(deleter.caller_rows, self._read_sets(sets))
+            chosen = Listed(whole_rows, self._read_sets(sets))
             index, what = pd.RangeIndex(len(chosen), name="set"), "each of the given sets"
         elif groups is not None:
             codes, index = self._read_groups(groups)
-            chosen, what = Partition(codes[deleter.caller_rows.codes]), "each group"
+            chosen, what = Partition(codes[whole_rows.codes]), "each group"
         elif folds is not None:
             _check_count(folds, "folds", 2, len(units))
             order = np.random.default_rng(draw_seed(rng)).permutation(len(units))
@@ -157,25 +179,25 @@ class Certified:
             towards zero; without_rows, the refit without those; and can_flip, which is "no" or "yes"
             when that is proved, and otherwise "unknown".
         """
-        deleter = self._deleter()
+        deleter, coef = self._deleter(by_observation=True), self._every_coef
         _check_count(k, "k", 1, len(deleter.caller_rows) - 1)
         lower, upper, sets, found = worst_case(deleter, int(k), Runner(n_jobs))
-        estimate = self.coef.to_numpy()
+        estimate = coef.to_numpy()
         refits = np.where(found.status == 0, deleter.chart.coefficients(found.centre), np.nan).diagonal()
         flips = refits * np.sign(estimate) + found.margins.diagonal() < 0
         table = {"estimate": estimate, "lower": lower, "upper": upper}
         table["can_flip"] = np.where((lower > 0) | (upper < 0), "no", np.where(flips, "yes", "unknown"))
-        labels = self._row_labels
+        labels = _unit_labels(deleter)
         table |= {"without_rows": refits, "rows": np.fromiter((labels[own].tolist() for own in sets), object)}
-        return pd.DataFrame(table, self._names)
+        return pd.DataFrame(table, coef.index).iloc[self._reported]
 
     @property
     def _row_labels(self) -> pd.Index:
         sample = self._objective.sample
         return sample.index[np.unique(sample.rows, return_index=True)[1]]
 
-    def _deleter(self) -> Deleter:
-        coef = self.coef
+    def _deleter(self, by_observation: bool = False) -> Deleter:
+        coef, objective = self._every_coef, self._objective
         if coef.isna().any():
             raise InputError(
                 f"The model has no finite, unique estimate of {listed(coef.index[coef.isna()])}, so there is "
@@ -185,7 +207,10 @@ class Certified:
             raise InputError(
                 "Rows can be left out only under linear constraints. Give them as text or as (A, b)."
             )
-        chart = Chart.of(self._objective, self._restriction)
+        if by_observation:
+            sample, columns = repeated_with(objective.sample, objective.columns, "leaving them out")
+            objective = replace(objective, sample=sample, columns=columns)
+        chart = Chart.of(objective, self._restriction)
         return Deleter(chart, chart.point(coef.to_numpy()))
 
     def _delete(
@@ -199,9 +224,8 @@ class Certified:
     ) -> Deletions:
         if not isinstance(tolerance, int | float | np.number) or not tolerance >= 0:
             raise InputError(f"tolerance must be a number of standard errors, 0 or more, not {tolerance!r}.")
-        return Deletions(
-            deleter, sets, deleter.delete(sets, tolerance, Runner(n_jobs)), index, self._names, what
-        )
+        found = deleter.delete(sets, tolerance, Runner(n_jobs))
+        return Deletions(deleter, sets, found, index, self._names, self._reported, what)
 
     def _read_sets(self, sets: Any) -> list[Integers]:
         given = list(sets) if isinstance(sets, Iterable) and not isinstance(sets, str) else []
@@ -241,12 +265,17 @@ class Certified:
                     f"groups has {len(groups):,} labels for {len(labels):,} analysed rows. Pass a Series."
                 )
             groups = pd.Series(groups).iloc[positions]
-        codes, index = encode_labels(vector_of(pd.Series(groups)), "groups")
+        codes, index = read_labels(vector_of(pd.Series(groups)), "groups")
         if codes.min() < 0 or len(index) < 2:
             raise InputError("groups must have no missing label, and at least two groups.")
         return codes, index
 
 
+def _unit_labels(deleter: Deleter) -> pd.Index:
+    sample = deleter.chart.objective.sample
+    return sample.index[sample.firsts]
+
+
 def _check_count(value: Any, name: str, least: int, most: int) -> None:
-    if isinstance(value, bool) or not isinstance(value, int | np.integer) or not least <= value <= most:
+    if not is_whole(value) or not least <= value <= most:
         raise InputError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}.")

@@ -7,11 +7,16 @@ from typing import Any
 
 import numpy as np
 
+from ..arrays import Booleans
 from ..data import Design, Term
-from ..errors import InputError, warn
+from ..errors import InputError
 from .fit import FitResult
 
 _REMEDY = "Pass conf_int a list of the terms instead."
+_PATH = (
+    "This is a whole path of penalties, which holds many models and chooses none. Refit it at one penalty, "
+    "or pass conf_int a list of the terms."
+)
 
 
 def read_choice(choice: Any, design: Design) -> Any:
@@ -22,6 +27,8 @@ def read_choice(choice: Any, design: Design) -> Any:
         chosen = _from_statsmodels(choice, _Names(design))
     elif isinstance(choice, FitResult):
         return [term.name for term in choice._design.terms]
+    elif isinstance(choice, tuple) and any(isinstance(own, np.ndarray) and own.ndim > 1 for own in choice):
+        raise InputError(_PATH)  # as from lasso_path
     else:
         return choice
     return [term.name for term in design.terms if term in chosen]
@@ -118,17 +125,6 @@ class _Names:
             return {term for term in found if len(term.columns) > 1 or len(self._levels(term)) > 0}
         return {term for term in found if not term.categorical} or found
 
-    def layouts(self, width: int) -> list[list[tuple[str, Term]]]:
-        """The usual ways in which the terms make so many unnamed columns, as each one's name and term."""
-        terms, names = self.design.terms, self.design.names
-        found = [[(self.column_of(term), term) for term in terms]]
-        for order in (terms, sorted(terms, key=lambda term: term.categorical)):  # get_dummies puts them last
-            dropped = {term: [str(names[column]) for column in term.columns] for term in order}
-            found.append([(name, term) for term in order for name in dropped[term]])
-            reference = {term: [self.column_of(term)] * term.categorical for term in order}
-            found.append([(name, term) for term in order for name in reference[term] + dropped[term]])
-        return [layout for layout in found if len(layout) == width]
-
 
 def _from_sklearn(estimator: Any, names: _Names) -> set[Term]:
     estimator = getattr(estimator, "best_estimator_", estimator)
@@ -141,8 +137,7 @@ def _from_sklearn(estimator: Any, names: _Names) -> set[Term]:
     if hasattr(steps[-1], "get_support"):
         used = steps[-1].get_support()
     elif hasattr(last, "coef_"):
-        coef = last.coef_.toarray() if hasattr(last.coef_, "toarray") else last.coef_
-        used = (np.reshape(coef, (-1, last.n_features_in_)) != 0).any(axis=0)
+        used = _nonzero(last)
     else:
         raise InputError(
             f"A {type(last).__name__} has neither coef_ nor get_support, so it names no model. Pass a linear "
@@ -158,21 +153,26 @@ def _from_sklearn(estimator: Any, names: _Names) -> set[Term]:
 
     if hasattr(first, "feature_names_in_"):
         return chosen(first.feature_names_in_)
-    width = first.n_features_in_
-    readings = [chosen([name for name, _ in layout]) for layout in names.layouts(width)]
-    if not readings or any(reading != readings[0] for reading in readings):
+    unnamed = [f"x{j}" for j in range(first.n_features_in_)]
+    if [term.name for term in names.design.terms] != unnamed:
         raise InputError(
-            f"The estimator was fitted on {width} unnamed columns, which cannot be matched with certainty to "
-            f"the {len(names.design.terms)} terms here. Fit it on a DataFrame, or pass conf_int "
-            "a list of the terms."
+            f"The estimator was fitted on {len(unnamed)} unnamed columns, which could be matched to the "
+            f"{len(names.design.terms)} terms here only by guessing their order. Fit it on a DataFrame, or "
+            "pass conf_int a list of the terms."
         )
-    terms = [term.name for term in names.design.terms]
-    if terms != [f"x{j}" for j in range(len(terms))]:
-        warn(
-            f"The estimator's columns have no names, so they were taken to follow the terms here: {terms}. "
-            "Fit it on a DataFrame to be sure."
-        )
-    return readings[0]
+    return chosen(unnamed)
+
+
+def _nonzero(estimator: Any) -> Booleans:
+    """Which columns have a coefficient, for any class or response."""
+    coef = estimator.coef_.toarray() if hasattr(estimator.coef_, "toarray") else np.asarray(estimator.coef_)
+    width = estimator.n_features_in_
+    # A path has a column for each penalty, where classes and responses have a row each.
+    if coef.ndim == 2 and coef.shape[1] > 1 and len(coef) == width:
+        penalties = 0 if hasattr(estimator, "alpha_") else len(getattr(estimator, "alphas_", ()))
+        if coef.shape[1] != width or penalties == width:
+            raise InputError(_PATH)
+    return (coef.reshape(-1, width) != 0).any(axis=0)
 
 
 def _steps(estimator: Any) -> list[Any]:
@@ -185,7 +185,9 @@ def _from_statsmodels(result: Any, names: _Names) -> set[Term]:
     model = result.model
     values = np.asarray(model.exog, float)
     # A penalised fit has exact zeros. Some models list further parameters after the coefficients.
-    used = np.flatnonzero((np.asarray(result.params)[: values.shape[1]] != 0) & (np.ptp(values, axis=0) > 0))
+    params = np.asarray(result.params)[: values.shape[1]]
+    nonzero = (params != 0).reshape(len(params), -1).any(axis=1)  # MNLogit has a column for each class
+    used = np.flatnonzero(nonzero & (np.ptp(values, axis=0) > 0))
     labels = [str(model.exog_names[j]) for j in used]
     given = getattr(model.data, "orig_exog", None)
     named = hasattr(given, "columns") or getattr(given, "name", None) is not None

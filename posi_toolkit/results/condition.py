@@ -17,7 +17,7 @@ from ..certificates.uniform import CHECK_STATUSES, Checks, UniformCheck, null_ta
 from ..engine.status import EXPLANATIONS
 from ..errors import InputError
 from ..execution import Runner
-from ..inference.marginal import Marginals
+from ..inference.marginal import FeaturesChanged, Marginals
 from ..inference.submodels import Submodels
 from .report import Displayed, Report
 from .tables import name_index
@@ -120,8 +120,6 @@ class Condition(Displayed):
             if (foregone := check.foregone) is not None:
                 yield check, range(len(check)), foregone
                 continue
-            if isinstance(check.models, Marginals):
-                check.models.check_unchanged()
             parts = check.parts()
             for part, found in zip(parts, self._runner.map(check, parts), strict=True):
                 yield check, part, found
@@ -225,7 +223,8 @@ class HasCondition:
         targets : "null" or mapping
             "null" puts the slopes at zero, and the intercepts and a screen's covariates at their own fit.
             A mapping takes every model (a tuple of terms, or a feature) to its coefficients: a Series
-            by name, or values in order, with the intercept first and a screened feature last.
+            by name, or values in order, with the intercept first and a screened feature last. Any
+            intercepts of strata are taken from the fit, unless they are given too.
         response : optional
             With several forms of the response, the one that a mapping is for; by default the first.
 
@@ -260,13 +259,13 @@ class HasCondition:
     def _condition_facts(self) -> dict[str, str]:
         """The summary's lines on the condition."""
         if "condition" not in vars(self):
-            try:
-                checks = self._uniform_checks().values()
-            except InputError:
-                return {"C-condition": "cannot be checked: the features were modified after the screen ran"}
+            checks = self._uniform_checks().values()
             work = sum(
                 len(own) * len(own.models.design.sample) * own.width for own in checks if own.foregone is None
             )
             if work > _CHEAP:
                 return {"C-condition": "not checked yet: see .condition"}
-        return {"C-condition": self.condition._verdict()}
+        try:
+            return {"C-condition": self.condition._verdict()}
+        except FeaturesChanged:
+            return {"C-condition": "cannot be checked: the features were modified after the screen ran"}

@@ -69,7 +69,7 @@ class Curve(Displayed):
         return float(self._table.p_adjusted.min())
 
     def to_frame(self) -> pd.DataFrame:
-        """A row for each specification, by rising estimate: its model, and the columns of `conf_int`."""
+        """A row a specification, by rising estimate: any response, its model, and `conf_int`'s columns."""
         return self._table.copy()
 
     def plot(self, ax: Any = None) -> Any:

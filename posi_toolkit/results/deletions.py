@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from ..arrays import Floats, Integers
 from ..certificates.deletion import Deleted, Deleter
 from ..certificates.risk import LOSSES, held_out_risk
 from ..certificates.sets import Drawn, Partition, RowSets
@@ -48,18 +49,21 @@ class Deletions(Displayed):
     _found: Deleted
     _index: pd.Index
     _names: pd.Index
+    _reported: Integers
     _what: str
 
     @property
     def coef(self) -> pd.DataFrame:
         """A row of coefficients for each set. NaN where the other rows give no finite, unique estimate."""
-        values = self._deleter.chart.coefficients(self._found.centre)
-        return pd.DataFrame(np.where(self._found.status == 0, values, np.nan), self._index, self._names)
+        values = np.where(
+            self._found.status == 0, self._deleter.chart.coefficients(self._found.centre), np.nan
+        )
+        return pd.DataFrame(values[:, self._reported], self._index, self._names)
 
     @property
     def error_bound(self) -> pd.DataFrame:
         """How far each entry of `coef` can be from the exact one. Infinite where nothing is proved."""
-        return pd.DataFrame(self._found.margins, self._index, self._names, copy=True)
+        return pd.DataFrame(self._margins, self._index, self._names)
 
     @property
     def refitted(self) -> pd.Series:
@@ -69,7 +73,7 @@ class Deletions(Displayed):
     @property
     def status(self) -> pd.Series:
         """For each set "ok", why it lacks an estimate, or "uncertified" for a refit with no proved bound."""
-        names = STATUS_NAMES[self._found.status.max(axis=1)]
+        names = STATUS_NAMES[self._found.status[:, self._reported].max(axis=1, initial=0)]
         names[(names == "ok") & np.isinf(self._found.ball)] = "uncertified"
         return pd.Series(names, self._index, name="status")
 
@@ -102,7 +106,7 @@ class Deletions(Displayed):
         factor, coef = math.sqrt((units_a_set - 1) / len(sets)), self.coef.to_numpy()
         spread = factor * np.linalg.norm(coef - coef.mean(axis=0), axis=0)
         # Centring is a projection, so it cannot lengthen the errors.
-        doubt = factor * np.linalg.norm(self._found.margins, axis=0)
+        doubt = factor * np.linalg.norm(self._margins, axis=0)
         table = {"lower": np.fmax(spread - doubt, 0), "upper": np.fmin(spread + doubt, np.inf)}
         return pd.DataFrame({"std_error": np.fmin(spread, np.inf)} | table, self._names)
 
@@ -119,14 +123,22 @@ class Deletions(Displayed):
         order = math.floor((len(sets) + 1) * tail + 1e-9)
         if order < 1:
             raise InputError(f"level={level} needs n_sets of at least {math.ceil(1 / tail - 1 - 1e-9)}.")
-        estimate = self._deleter.chart.coefficients(self._deleter.fit)
+        estimate = self._estimate
         # Sampling without replacement shrinks the spread, and this factor restores it.
         factor = math.sqrt((len(sets.units) - sets.size) / sets.size)
-        shifts, margins = self.coef.to_numpy() - estimate, self._found.margins
+        shifts, margins = self.coef.to_numpy() - estimate, self._margins
         low = np.sort(np.fmax(shifts - margins, -np.inf), axis=0)[order - 1]
         high = np.sort(np.fmin(shifts + margins, np.inf), axis=0)[-order]
         table = {"estimate": estimate, "lower": estimate - factor * high, "upper": estimate - factor * low}
         return pd.DataFrame(table, self._names)
+
+    @property
+    def _estimate(self) -> Floats:
+        return self._deleter.chart.coefficients(self._deleter.fit)[self._reported]
+
+    @property
+    def _margins(self) -> Floats:
+        return self._found.margins[:, self._reported]
 
     def _resampling_sets(self, method: str) -> Partition | Drawn:
         sets, sample = self._sets, self._deleter.chart.objective.sample
@@ -139,7 +151,7 @@ class Deletions(Displayed):
 
     def _overview(self) -> Report:
         coef, status = self.coef, self.status
-        estimate = self._deleter.chart.coefficients(self._deleter.fit)
+        estimate = self._estimate
         facts = describe_sample(self._deleter.chart.objective.sample) | {
             "Left out": self._what,
             "Refitted": f"{int(self._found.refitted.sum()):,} of {len(coef):,}",
@@ -152,7 +164,7 @@ class Deletions(Displayed):
             "smallest": coef.min(),
             "largest": coef.max(),
             "moved_most_by": self._index.take(moves.argmax(axis=0)).to_numpy(),
-            "error_bound": self._found.margins.max(axis=0),
+            "error_bound": self._margins.max(axis=0),
         }
         return Report(
             "Estimates with rows left out", facts, pd.DataFrame(table, self._names), explain(status)

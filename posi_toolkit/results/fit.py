@@ -29,7 +29,8 @@ class FitResult(Displayed, Certified):
     Attributes
     ----------
     coef : Series
-        The intercept comes first. NaN where there is no finite or unique estimate.
+        The intercept comes first. NaN where there is no finite or unique estimate. Any strata's own
+        intercepts are apart, in `strata_intercepts`.
     status : Series
         "ok", or why a coefficient has no bounded interval.
     variance : str
@@ -60,8 +61,17 @@ class FitResult(Displayed, Certified):
 
     @property
     def n(self) -> int:
-        """The number of rows analysed."""
+        """The number of rows analysed, each as often as it counts."""
         return self._design.sample.n
+
+    @property
+    def strata_intercepts(self) -> pd.Series:
+        """Each stratum's own intercept, by its label. Empty for a model that has none."""
+        design = self._design
+        own = self._estimates().estimate[design.strata_intercepts]
+        if design.intercept:  # it is the first stratum's, and the rest are differences from it
+            own[1:] += own[:1]
+        return pd.Series(own, design.sample.strata_labels if len(own) else None, name="intercept")
 
     @property
     def multipliers(self) -> Floats:
@@ -70,9 +80,13 @@ class FitResult(Displayed, Certified):
 
     @property
     def influence(self) -> pd.DataFrame:
-        """Each row's, or cluster's, term in the linear representation. Their cross-product is HC0."""
+        """Each row's, or cluster's, term in the linear representation. Their cross-product is HC0.
+
+        A row with `trials` or `counts` has the sum of its observations' terms.
+        """
         sample, values = self._design.sample, self._joint.influence.T.copy()
         values[:, np.isnan(self._estimates().estimate)] = np.nan
+        values = values[:, self._reported]
         if sample.clusters is not None:
             return pd.DataFrame(values, sample.cluster_labels, self._names)
         return self._by_row(
@@ -93,18 +107,20 @@ class FitResult(Displayed, Certified):
 
         The guarded matrix guards every contrast at once, so its diagonal can exceed `std_error` squared.
         """
-        status = self._estimates().status
+        status = self._estimates().status[self._reported]
         matrix = np.where(np.outer(*[(status == state.OK) | (status == FIXED)] * 2), 0.0, np.nan)
         usable = np.flatnonzero(status == state.OK)
         if len(usable):
-            matrix[np.ix_(usable, usable)] = self._joint.select(usable).covariance(
+            matrix[np.ix_(usable, usable)] = self._joint.select(self._reported[usable]).covariance(
                 check_variance(variance or self.variance)
             )
         return pd.DataFrame(matrix, self._names, self._names)
 
     def conf_int(self, level: float = 0.95, variance: str | None = None) -> pd.DataFrame:
         """Each coefficient's estimate, std_error, lower, upper, p_value, df and status."""
-        return pd.DataFrame(pointwise_columns(self._estimates(variance), level), self._names)
+        return pd.DataFrame(
+            pointwise_columns(self._estimates(variance).take(self._reported), level), self._names
+        )
 
     def predict(self, data: Any = None, *, offset: Any = None, scale: str = "response") -> pd.Series:
         """Predictions for new rows, or for the analysed ones.
@@ -116,17 +132,16 @@ class FitResult(Displayed, Certified):
         offset : array, Series, number or name in `data`, optional
             Needed with `data` if the model was fitted with one.
         scale : {"response", "link"}
-            The mean (for Cox, the hazard relative to covariates of zero), or the linear predictor.
+            The mean, or the linear predictor. For Cox and matched sets both are relative to a row with the
+            sample's mean in every column, and no offset: for Cox, a hazard ratio and its logarithm.
         """
         check_scale(scale, self._design.sample.family)
-        design, coef = (
-            self._design,
-            self._restriction.origin + self._restriction.basis @ self._joint.representative,
-        )
+        design, coef = self._design, self._representative
         if data is None:
             if offset is not None:
                 raise InputError("offset goes with new rows. Pass data too, or leave offset out.")
-            eta = self._by_row(pd.Series(coef @ design.columns + design.sample.offset), "first")
+            centred = design.columns - design.reference[:, None]
+            eta = self._by_row(pd.Series(coef @ centred + design.sample.offset), "first")
         else:
             columns, shift, index = new_rows(design, data, offset)
             eta = pd.Series(coef @ columns + shift, index)
@@ -144,11 +159,10 @@ class FitResult(Displayed, Certified):
         }
         if len(self.multipliers):
             facts["Multipliers"] = ", ".join(f"{value:.4g}" for value in self.multipliers)
-        own = self._design.base_columns if self._design.strata_columns else ()
-        shown = np.setdiff1d(np.arange(len(table)), own)
-        notes = explain(table.status.iloc[shown]) + caution(self._names[shown], self._estimates().take(shown))
-        notes += ["The strata's intercepts are in conf_int()."] * bool(own)
-        return Report("One model", facts, table.iloc[shown], notes)
+        if self._design.sample.family.conditional:
+            facts["Predictions"] = "relative to the mean of each column"
+        notes = explain(table.status) + caution(self._names, self._estimates().take(self._reported))
+        return Report("One model", facts, table, notes)
 
     def _overview(self) -> Report:
         return self.summary()
@@ -167,14 +181,18 @@ class FitResult(Displayed, Certified):
         return self._joint.estimates(check_variance(variance or self.variance))
 
     @property
-    def _names(self) -> pd.Index:
-        return name_index(self._design.names)
+    def _every_coef(self) -> pd.Series:
+        return pd.Series(self._estimates().estimate, name_index(self._design.names))
+
+    @property
+    def _representative(self) -> Floats:
+        return self._restriction.origin + self._restriction.basis @ self._joint.representative
 
     def _series(self, values: Any, name: str) -> pd.Series:
-        return pd.Series(values, self._names, name=name, copy=True)
+        return pd.Series(values[self._reported], self._names, name=name)
 
     def _by_row(self, values: Any, how: str) -> Any:
-        """Put values for the sample's rows back in the caller's order, joining the two halves of trials."""
+        """Put values for the sample's rows back in the caller's order, joining trials and copies."""
         sample = self._design.sample
         joined = values.groupby(sample.rows).agg(how).mask(values.isna().groupby(sample.rows).any())
         return joined.set_axis(sample.index[np.unique(sample.rows, return_index=True)[1]])

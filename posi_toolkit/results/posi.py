@@ -10,6 +10,7 @@ import pandas as pd
 
 from ..arrays import Floats
 from ..blas import single_threaded_blas
+from ..checks import check_flags
 from ..errors import InputError
 from ..execution import Runner
 from ..inference.criteria import Criterion
@@ -106,14 +107,15 @@ class PosiResult(Displayed, HasCondition):
         """Choose a model from the collection, and return its terms for `conf_int`.
 
         A model without a finite, unique estimate is passed over, with a warning if it might have won.
-        The tuple is empty if no term improves on the intercept alone.
+        It also warns if only `max_size` kept it from adding a term. The tuple is empty if no term improves
+        on the intercept alone.
 
         Parameters
         ----------
         criterion : {"aic", "bic", "cv"}
             "cv" is the held-out loss. Its folds keep clusters whole, and follow from the `rng` of `posi`.
         search : {"exhaustive", "forward", "backward", "both"}
-            "both" starts as "backward" does, and may also add terms, like R's ``step``.
+            "backward" is R's ``step(model)``. "both" starts as that does, and may also add terms.
         folds : int, optional
             For "cv"; 10 by default.
         response : optional
@@ -175,9 +177,16 @@ class PosiResult(Displayed, HasCondition):
     def curve(
         self, coefficient: Hashable = None, level: float | None = None, *, response: Hashable = None
     ) -> Curve:
-        """The specification curve of a coefficient: by default, that of the `focus` term."""
-        submodels, level = covering_one(self._submodels(response), coefficient), self._level(level)
-        return Curve.of(submodels, self._every_model(submodels, self._labels, level), level)
+        """The specification curve of a coefficient: by default, that of the `focus` term.
+
+        It spans every form of the response, unless `response` names one.
+        """
+        level, sets = self._level(level), self._by_response.values()
+        chosen = [
+            covering_one(own, coefficient)
+            for own in (sets if response is None else [self._submodels(response)])
+        ]
+        return Curve.of(chosen[0], self._table_of(chosen, level), level)
 
     def plot(
         self,
@@ -203,6 +212,7 @@ class PosiResult(Displayed, HasCondition):
         from .. import plots
 
         plots.check_kind(kind, "intervals")
+        check_flags(per_sd=per_sd)
         level = self._level(level)
         if kind == "maxima":
             return plots.maxima(self._maxima, level, self.critical_values(level).idxmax(), ax)
@@ -210,7 +220,11 @@ class PosiResult(Displayed, HasCondition):
             return plots.condition(self.condition.to_frame(), ax)
         table, design = self.conf_int(terms, level, response=response), self._submodels().design
         columns = [design.columns[design.names.index(name)] for name in table.index]
-        units = [own.std(ddof=1) if per_sd and len(np.unique(own)) > 2 else 1.0 for own in columns]
+        spreads = [np.cov(own, fweights=design.sample.repeats.astype(np.int64)) ** 0.5 for own in columns]
+        units = [
+            sd if per_sd and len(np.unique(own)) > 2 else 1.0
+            for own, sd in zip(columns, spreads, strict=True)
+        ]
         return plots.intervals(table, np.array(units), level, ax)
 
     def to_frame(self, level: float | None = None) -> pd.DataFrame:
@@ -222,15 +236,7 @@ class PosiResult(Displayed, HasCondition):
                 f"The table would have about {rows:,.0f} rows, above the limit of {MAX_TABLE_ROWS:,}. "
                 "Call conf_int on the models that you need, or set focus=."
             )
-        labels = self._labels
-        frames = {
-            name: self._every_model(own, labels, self._level(level))
-            for name, own in self._by_response.items()
-        }
-        if len(frames) == 1:
-            return frames[None]
-        named = {own.design.sample.response: frames[name] for name, own in self._by_response.items()}
-        return pd.concat(named, names=["response"]).reset_index(level=0).reset_index(drop=True)
+        return self._table_of(list(self._by_response.values()), self._level(level))
 
     def summary(self, terms: Any = None, level: float | None = None, *, response: Hashable = None) -> Report:
         """The collection and its critical value, with the table of one model: by default the full one."""
@@ -316,6 +322,15 @@ class PosiResult(Displayed, HasCondition):
             self._allowances(submodels)[columns],
             len(model) - len(self.models.forced),
         )
+
+    def _table_of(self, sets: list[Submodels], level: float) -> pd.DataFrame:
+        """Every model's table, with a column for the response if there are several."""
+        labels = self._labels
+        frames = [self._every_model(own, labels, level) for own in sets]
+        if len(frames) == 1:
+            return frames[0]
+        names = [own.design.sample.response for own in sets]
+        return pd.concat(frames, keys=names, names=["response"]).reset_index(level=0).reset_index(drop=True)
 
     def _every_model(self, submodels: Submodels, labels: Any, level: float) -> pd.DataFrame:
         sample = submodels.design.sample

@@ -28,13 +28,14 @@ def check_scale(scale: Any, family: Family) -> None:
 def new_rows(
     design: Design, data: Any, offset: Any, terms: Container[int] | None = None
 ) -> tuple[Floats, Floats | float, pd.Index]:
-    """The design's columns for `data` (those of `terms`, if given), with the rows' offsets and labels."""
+    """The columns for `data` (those of `terms`, if given) less their reference, with offsets and labels."""
     assert design.encoder is not None
     if offset is None and design.sample.offset.any():
         raise InputError(
             "The model has an offset, so new rows need one too. Pass offset=, or offset=0 for rates."
         )
     columns, index = design.encoder(data, terms)
+    columns -= design.reference[:, None]
     if offset is None or isinstance(offset, int | float):
         return columns, float(offset or 0.0), index
     table = as_table(data, "data")

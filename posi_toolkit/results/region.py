@@ -130,7 +130,8 @@ class Region(Displayed):
         """A band for the model's fitted mean, valid at once for every row and every model.
 
         A prediction needs every coefficient, so the band comes from the larger ellipsoid that also
-        covers the intercept and any terms outside `focus`. The arguments are those of `FitResult.predict`.
+        covers the intercept and any terms outside `focus`. The arguments are those of `FitResult.predict`,
+        and so is a Cox model's reference: a row with the sample's mean in every column.
         """
         design = self._submodels.design
         check_scale(scale, design.sample.family)

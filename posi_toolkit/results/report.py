@@ -5,6 +5,7 @@ import textwrap
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
+import numpy as np
 import pandas as pd
 
 from ..data import Sample
@@ -88,9 +89,11 @@ class Displayed:
 def describe_sample(sample: Sample) -> dict[str, str]:
     """The facts that every summary starts with."""
     rows = f"{sample.n:,}"
+    if sample.counted:
+        rows += f" (the counts of {len(np.unique(sample.rows)):,})"
     if isinstance(sample.family, Cox):
         rows += f" with {int((sample.y > 0).sum()):,} events"
-    if sample.repeats.max() > 1:
+    if sample.has_trials:
         rows += f" with {sample.repeats.sum():,.0f} trials"
     if sample.clustered:
         rows += f" in {sample.n_units:,} {'consecutive blocks' if sample.serial else 'clusters'}"
@@ -100,7 +103,15 @@ def describe_sample(sample: Sample) -> dict[str, str]:
         causes = ", ".join(f"{name} ({count:,})" for name, count in sample.missing.items())
         rows += f"; {sample.dropped:,} more left out for missing {causes}"
     event = "" if sample.event is None else f" (the event is {sample.event!r})"
-    return {"Response": f"{sample.response}{event}", "Family": sample.family.name, "Rows": rows}
+    facts = {"Response": f"{sample.response}{event}", "Family": sample.family.name, "Rows": rows}
+    if sample.weight_function is not None:
+        facts["Weights"] = "a function of each model's covariates"
+    elif sample.weights_name is not None:
+        facts["Weights"] = (
+            f"{sample.weights_name}, as relative weights (sampling or precision); "
+            "frequencies of repeated rows go in counts="
+        )
+    return facts
 
 
 def explain(statuses: Iterable[str]) -> list[str]:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Booleans, Floats, Integers
+from ..checks import check_flags, is_whole
 from ..engine import STATUS_NAMES
 from ..errors import InputError
 from ..execution import Runner
@@ -126,7 +127,7 @@ class ScreenResult(Displayed, HasCondition):
             Bound instead the expected share, by Benjamini and Hochberg's rule on the raw p-values.
         """
         tests, alpha = self._screened.tests, check_level(alpha, "alpha")
-        if not isinstance(k, int | np.integer) or k < 1:
+        if not is_whole(k) or k < 1:
             raise InputError(f"k must be a whole number of 1 or more, not {k!r}.")
         if not isinstance(fdr, bool | np.bool_):
             raise InputError(f"fdr must be True or False, not {fdr!r}. Give the rate as alpha.")
@@ -186,6 +187,8 @@ class ScreenResult(Displayed, HasCondition):
         facts = describe_sample(design.sample) | {
             "Features": f"{self.n_models:,}" + f", each adjusted for {covariates}" * bool(covariates)
         }
+        if self._screening.marginals.features.lower:
+            facts["Features"] += "; an interaction is fitted beside the terms within it"
         if self.n_resamples:
             alternative = next(name for name, side in SIDES.items() if side == self._screening.side)
             facts["Test"] = f"{self.test}, {alternative}, step-down, {self.n_resamples:,} draws"
@@ -211,7 +214,6 @@ class ScreenResult(Displayed, HasCondition):
         return Report("Marginal screen", facts, table, notes)
 
     def _model_sets(self) -> Mapping[Hashable, Marginals]:
-        self._screening.marginals.check_unchanged()
         return {None: self._screening.marginals}
 
     def _level(self, level: float | None) -> float:
@@ -254,7 +256,6 @@ class ScreenResult(Displayed, HasCondition):
     @cached_property
     def _correlations(self) -> tuple[Estimates, Maxima]:
         self._need_draws()
-        self._screening.marginals.check_unchanged()
         return correlations(self._screening.marginals, self._screening.multipliers, self._runner)
 
     def _intervals(self, columns: Integers, level: float | None) -> tuple[Floats, Floats]:
@@ -299,7 +300,6 @@ class ScreenResult(Displayed, HasCondition):
             k = int(check_level(fdp, "fdp") * (candidates.sum() + 1)) + 1
         if k == 1 or (fdp is not None and family_wise.sum() < 1 / fdp - 1):
             return family_wise
-        self._screening.marginals.check_unchanged()
         thresholds = self._screening.thresholds(min(k, self.n_models + 1), alpha, self._runner)
 
         def rejections(k: int) -> Booleans:
@@ -310,5 +310,6 @@ class ScreenResult(Displayed, HasCondition):
         return rejections(k) if fdp is None else control_fdp(rejections, fdp)
 
     def _largest(self, found: Estimates, values: tuple[Floats, ...], absolute: bool) -> Largest:
+        check_flags(absolute=absolute)
         features = self._screening.marginals.features
         return largest(features, self._screened.tests.n > 0, found.status, values, absolute)

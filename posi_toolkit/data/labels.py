@@ -1,0 +1,146 @@
+"""One column of labels: its codes, its dummies, and the signs that it was misread."""
+
+import re
+import unicodedata
+from collections.abc import Hashable
+from dataclasses import dataclass
+from numbers import Real
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Floats, Integers
+from ..errors import InputError
+from .vectors import Vector, listed
+
+_NUMERAL = re.compile(
+    r"\s*[-+<>\u2212(]?[$€£]?\s*[.,]?\d([\d.,]|[\s'\u2019]\d{3})*([eE][-+]?\d+)?\s*[%$€£)]?\s*"
+)
+# These are matched after `_folded`. "none" and "unknown" are left alone, as they are often real levels.
+_MISSING_CODE = re.compile(
+    r"[.?]|-+|-9+|n/?a|nan|nat|null|<na>|\\n|#n/a|#(div/0|name|null|num|ref|value|spill)[!?]"
+)
+_INVISIBLE = re.compile(r"[\s\u00ad\u200b-\u200f\u2060\ufeff]")
+
+
+def read_labels(values: Vector, name: Hashable) -> tuple[Integers, pd.Index]:
+    """`encode_labels`, for labels that may hold a slip. A categorical says that its text is meant."""
+    codes, levels = encode_labels(values, name)
+    if levels.dtype.kind != "O":
+        return codes, levels
+    labels, declared = levels.tolist(), isinstance(values, pd.Categorical)
+    texts = [label for label in labels if isinstance(label, str)]
+    numbers = [label for label in labels if isinstance(label, Real)] if len(texts) < len(labels) else []
+    if texts and numbers and (not declared or _mostly_numerals(list(map(str, labels)))):
+        raise InputError(
+            f"{name!r} mixes numbers ({listed(numbers, 3)}) with text ({listed(texts, 3)}). Convert it with "
+            "pd.to_numeric(..., errors='coerce') or, if all are labels, .astype(str).astype('category')."
+        )
+    if declared:
+        return codes, levels
+    meant = "If it is meant, convert the column with .astype('category')."
+    spellings: dict[str, str] = {}
+    for text in texts:
+        folded = _folded(text)
+        if _MISSING_CODE.fullmatch(folded) and not (text == "-" and "+" in texts):
+            raise InputError(
+                f"{name!r} holds {text!r}, which looks like a missing value. Replace it with NaN, or read "
+                f"the file with na_values=[{text!r}]. {meant}"
+            )
+        if spellings.setdefault(folded, text) != text:
+            alike = [other for other in texts if _folded(other) == folded]
+            raise InputError(
+                f"{name!r} holds {', '.join(map(ascii, alike[:6]))}, which differ only in case, spaces or "
+                f"Unicode form. Recode them to one spelling. {meant}"
+            )
+    return codes, levels
+
+
+def _folded(text: str) -> str:
+    return _INVISIBLE.sub("", unicodedata.normalize("NFKC", text)).casefold()
+
+
+def _mostly_numerals(texts: list[str]) -> bool:
+    """Whether labels look like a measurement. Stages such as "1", "2", "3a" do not."""
+    numerals = sum(bool(_NUMERAL.fullmatch(text)) for text in texts)
+    graded = sum(text[:1].isdigit() for text in texts if not _NUMERAL.fullmatch(text))
+    return numerals > (max(10, 0.8 * len(texts)) if graded else len(texts) / 2)
+
+
+def _refuse_numbers_as_text(levels: pd.Index, name: Hashable) -> None:
+    texts = list(map(str, levels[:: len(levels) // 1000 + 1]))
+    if _mostly_numerals(texts):
+        odd = levels[pd.to_numeric(levels.astype(str), errors="coerce").isna()]
+        raise InputError(
+            f"{name!r} holds numbers as text, with values such as {listed(odd if len(odd) else levels, 3)}. "
+            "Correct any that are not plain numbers and convert it with pd.to_numeric; or, if it is a "
+            "factor, with .astype('category')."
+        )
+
+
+def encode_labels(values: Vector, name: Hashable) -> tuple[Integers, pd.Index]:
+    """Codes, -1 where missing, and the levels in use: sorted, or in a categorical's own order."""
+    try:
+        codes, levels = pd.factorize(values, sort=True)
+    except TypeError as error:
+        raise InputError(
+            f"{name!r} holds values that cannot be labels ({error}). Convert it to text."
+        ) from error
+    # An Index cannot hold float16.
+    return codes, pd.Index(
+        np.asarray(levels, float if levels.dtype.kind == "f" else None), tupleize_cols=False
+    )
+
+
+def codes_among(levels: pd.Index, values: Vector, name: Hashable) -> Integers:
+    """The codes of new values, -1 where missing. A level that is not among `levels` is refused."""
+    codes, labels = encode_labels(values, name)
+    position = {level: code for code, level in enumerate(levels.tolist())}
+    try:
+        return np.array([*(position[label] for label in labels.tolist()), -1])[codes]
+    except KeyError as error:
+        raise InputError(
+            f"{name!r} holds the level {error.args[0]!r}, which is not among the model's levels "
+            f"({listed(levels)}). Recode it or leave its rows out."
+        ) from None
+
+
+@dataclass(frozen=True, eq=False)
+class Factor:
+    """Treatment coding: a dummy for each level from `first` on."""
+
+    name: Hashable
+    levels: pd.Index
+    first: int
+
+    @classmethod
+    def of(cls, values: Vector, name: Hashable, all_levels: bool = False) -> tuple[Self, Integers]:
+        """The coding of a covariate, and its codes. A lone level gets zeros, for the fit to flag."""
+        codes, levels = read_labels(values, name)
+        if not isinstance(values, pd.Categorical):
+            _refuse_numbers_as_text(levels, name)
+        rows = np.count_nonzero(codes >= 0)
+        nearly_unique = not isinstance(values, pd.Categorical) and len(levels) > max(20, 0.9 * rows)
+        if len(levels) == rows > 2 or nearly_unique:
+            raise InputError(
+                f"{name!r} has {len(levels):,} levels in {rows:,} rows, so it looks like an ID and not a "
+                "covariate. Leave it out, or make it the table's index."
+            )
+        return cls(name, levels, int(not all_levels)), codes
+
+    @property
+    def width(self) -> int:
+        return max(len(self.levels) - self.first, 1)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        marker = "T." * self.first
+        return tuple(f"{self.name}[{marker}{level}]" for level in self.levels[self.first :]) or (
+            str(self.name),
+        )
+
+    def fill(self, out: Floats, codes: Integers) -> None:
+        """Write the dummies, shaped (width, rows), with NaN where the level is missing."""
+        np.equal(np.arange(self.first, self.first + self.width)[:, None], codes, out=out)
+        out[:, codes < 0] = np.nan

@@ -1,0 +1,49 @@
+"""Rows that each stand for several: kept as they are where that is exact, and otherwise repeated."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..arrays import Floats, Integers
+from ..errors import InputError
+from ..losses import Cox, PseudoHuber
+from .limits import MAX_REPEATED_ROWS
+from .records import Sample
+
+
+def need_of_single_rows(sample: Sample) -> str:
+    """What in a sample cannot work from tallies, or ""."""
+    needs = {
+        "a Cox model": isinstance(sample.family, Cox),  # Efron's rule takes tied events one by one
+        "a series": sample.serial,
+        "a weight function": sample.weight_function is not None,
+        "PseudoHuber": isinstance(sample.family, PseudoHuber),
+    }
+    return next((need for need, present in needs.items() if present), "")
+
+
+def repetition(counts: Integers, need: str) -> Integers:
+    """The source of each row, when each is repeated as often as it counts."""
+    if counts.sum() > MAX_REPEATED_ROWS:
+        raise InputError(
+            f"counts adds up to {counts.sum():,}, but {need} needs the rows one by one, of which the limit "
+            f"is {MAX_REPEATED_ROWS:,}. Do without it, or take a random share: rng.binomial(counts, share)."
+        )
+    return np.repeat(np.arange(len(counts)), counts)
+
+
+def repeated(sample: Sample, need: str) -> tuple[Sample, Integers | None]:
+    """The sample without tallies, and the source of each of its rows; None if it had no tallies."""
+    counts = sample.counts
+    if counts is None:
+        return sample, None
+    order = repetition(counts, need)
+    single = replace(sample, weights=sample.weights / counts, repeats=sample.repeats / counts, counts=None)
+    copies = np.arange(len(order)) - (np.cumsum(counts) - counts)[order]
+    return replace(single.take(order), copies=copies), order
+
+
+def repeated_with(sample: Sample, columns: Floats, need: str) -> tuple[Sample, Floats]:
+    """The same, with the sample's columns."""
+    sample, order = repeated(sample, need)
+    return sample, columns if order is None else columns.take(order, axis=1)
