@@ -115,7 +115,20 @@ def test_blank_text_is_missing(role, dtype):
 @pytest.mark.parametrize("role", ROLES)
 def test_a_slip_is_shown_unless_a_categorical_says_that_it_is_meant(role):
     decomposed = unicodedata.normalize("NFD", "ward é")
-    for slip in "Ward A", "ward b ", "ward\u00a0c", decomposed, "NA", "n/a", "nan", ".", "#REF!", "-99", 7:
+    for slip in (
+        "Ward A",
+        "ward b ",
+        "ward b.",
+        "ward\u00a0c",
+        decomposed,
+        "NA",
+        "n/a",
+        "nan",
+        ".",
+        "#REF!",
+        "-99",
+        7,
+    ):
         with pytest.raises(pt.InputError) as refusal:
             ROLES[role](with_slip(slip))
         assert ascii(slip) in str(refusal.value)

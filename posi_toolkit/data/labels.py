@@ -12,16 +12,16 @@ import pandas as pd
 
 from ..arrays import Floats, Integers
 from ..errors import InputError
-from .vectors import Vector, listed
+from .vectors import Vector, listed, why_text
 
 _NUMERAL = re.compile(
     r"\s*[-+<>\u2212(]?[$€£]?\s*[.,]?\d([\d.,]|[\s'\u2019]\d{3})*([eE][-+]?\d+)?\s*[%$€£)]?\s*"
 )
 # These are matched after `_folded`. "none" and "unknown" are left alone, as they are often real levels.
 _MISSING_CODE = re.compile(
-    r"[.?]|-+|-9+|n/?a|nan|nat|null|<na>|\\n|#n/a|#(div/0|name|null|num|ref|value|spill)[!?]"
+    r"\??|-+|-9+|n/?a|nan|nat|null|<na>|\\n|#n/a|#(div/0|name|null|num|ref|value|spill)[!?]"
 )
-_INVISIBLE = re.compile(r"[\s\u00ad\u200b-\u200f\u2060\ufeff]")
+_INVISIBLE = re.compile(r"[\s\x00-\x1f\u00ad\u200b-\u200f\u2060\ufeff]")
 
 
 def read_labels(values: Vector, name: Hashable) -> tuple[Integers, pd.Index]:
@@ -51,14 +51,14 @@ def read_labels(values: Vector, name: Hashable) -> tuple[Integers, pd.Index]:
         if spellings.setdefault(folded, text) != text:
             alike = [other for other in texts if _folded(other) == folded]
             raise InputError(
-                f"{name!r} holds {', '.join(map(ascii, alike[:6]))}, which differ only in case, spaces or "
-                f"Unicode form. Recode them to one spelling. {meant}"
+                f"{name!r} holds {', '.join(map(ascii, alike[:6]))}, which differ only in case, spaces, "
+                f"a last full stop or Unicode form. Recode them to one spelling. {meant}"
             )
     return codes, levels
 
 
 def _folded(text: str) -> str:
-    return _INVISIBLE.sub("", unicodedata.normalize("NFKC", text)).casefold()
+    return _INVISIBLE.sub("", unicodedata.normalize("NFKC", text)).casefold().rstrip(".")
 
 
 def _mostly_numerals(texts: list[str]) -> bool:
@@ -71,11 +71,9 @@ def _mostly_numerals(texts: list[str]) -> bool:
 def _refuse_numbers_as_text(levels: pd.Index, name: Hashable) -> None:
     texts = list(map(str, levels[:: len(levels) // 1000 + 1]))
     if _mostly_numerals(texts):
-        odd = levels[pd.to_numeric(levels.astype(str), errors="coerce").isna()]
         raise InputError(
-            f"{name!r} holds numbers as text, with values such as {listed(odd if len(odd) else levels, 3)}. "
-            "Correct any that are not plain numbers and convert it with pd.to_numeric; or, if it is a "
-            "factor, with .astype('category')."
+            f"{name!r} holds numbers as text{why_text(levels)} Convert it with pd.to_numeric, or with "
+            ".astype('category') if it is a factor."
         )
 
 

@@ -124,8 +124,8 @@ class Scope:
             self.variables[name] = value
         elif per_row or name not in _BUILT_IN:
             raise InputError(
-                f"The formula uses {name!r}, but data has no such column. It has "
-                f"{listed(formula.data.names)}. Put a name with spaces or symbols in `backticks`."
+                f"The formula uses {name!r}, but data has no such column. The nearest are "
+                f"{listed(formula.data.nearest(name))}. Put a name with spaces or symbols in `backticks`."
             )
 
     def on(self, kept: Integers) -> dict[str, Vector]:

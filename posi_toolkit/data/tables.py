@@ -11,7 +11,7 @@ from scipy import sparse
 
 from ..arrays import Booleans, Floats, Integers
 from ..errors import InputError
-from .vectors import NUMBER_KINDS, Vector, in_native_order, listed, vector_of
+from .vectors import NUMBER_KINDS, Vector, in_native_order, kind_of, listed, vector_of
 
 TILE_CELLS = 2**15  # a tile of a transposing copy stays in the cache
 # What pandas, polars, Arrow and R call an index once it has been through a file.
@@ -78,16 +78,16 @@ class Table:
         wanted = pd.Index(names, dtype=object, tupleize_cols=False)
         found, absent = self.names.astype(object).get_indexer_non_unique(wanted)
         if len(absent):
-            known = {str(name): name for name in self.names[:5000]}
-            nearest = [
-                known[text] for text in difflib.get_close_matches(str(wanted[absent[0]]), known, 6, 0.0)
-            ]
-            raise InputError(
-                f"{label} has no column {listed(wanted[absent])}. The nearest are {listed(nearest)}."
-            )
+            nearest = listed(self.nearest(wanted[absent[0]]))
+            raise InputError(f"{label} has no column {listed(wanted[absent])}. The nearest are {nearest}.")
         if len(found) > len(wanted):
             refuse_duplicates(self.names[np.unique(found)])
         return found
+
+    def nearest(self, name: Hashable) -> list[Hashable]:
+        """The few names that are most like one that is absent."""
+        known = {str(own).casefold(): own for own in self.names[:5000]}
+        return [known[text] for text in difflib.get_close_matches(str(name).casefold(), known, 6, 0.0)]
 
     def select(self, columns: Integers | list[int]) -> "Table":
         """The table of some of the columns."""
@@ -158,7 +158,7 @@ def refuse_row_numbers(table: Table) -> None:
     """Refuse a saved index among columns that were taken wholesale. In a sorted file it predicts well."""
     for name in (name for name in (*_SAVED_INDEX, *_PERHAPS_SAVED_INDEX) if name in table):
         values = table.column(table.locate([name])[0])
-        if name in _SAVED_INDEX or (_whole_numbers(values) and pd.Index(values).is_unique):
+        if _whole_numbers(values) and (name in _SAVED_INDEX or pd.Index(values).is_unique):
             raise InputError(
                 f"The column {name!r} looks like row numbers that were saved with the table. Drop it, or "
                 "read the file with index_col=0. If it is a covariate, rename it."
@@ -166,7 +166,8 @@ def refuse_row_numbers(table: Table) -> None:
 
 
 def _whole_numbers(values: Vector) -> bool:
-    return values.dtype.kind in "iuf" and bool((values % 1 == 0).all())
+    known = values[~pd.isna(values)]
+    return len(known) > 0 and kind_of(known) == "number" and bool((known == known // 1).all())
 
 
 def as_table(value: Any, label: str, prefix: str = "x") -> Table:

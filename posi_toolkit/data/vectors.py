@@ -88,18 +88,24 @@ def as_numbers(values: Vector, name: Hashable) -> Floats:
     if kind == "complex":
         raise InputError(f"{name!r} holds complex numbers. Use its real part or its modulus.")
     if kind != "number":
-        texts = pd.Series(values).dropna().astype(str)
-        odd = texts[pd.to_numeric(texts, errors="coerce").isna()]
         raise InputError(
-            f"{name!r} must hold numbers, not text or categories such as "
-            f"{listed((odd if len(odd) else texts).unique(), 3)}. Convert it with pd.to_numeric, after "
-            "correcting any that are not plain numbers or setting them to NaN."
+            f"{name!r} must hold numbers, not text or categories{why_text(values)} "
+            "Convert it with pd.to_numeric."
         )
     if isinstance(values, np.ndarray) and values.dtype.kind in NUMBER_KINDS:
         return values.astype(float, copy=False)
     if values.dtype.kind in NUMBER_KINDS:
         return values.to_numpy(dtype=float, na_value=np.nan)
     return np.where(pd.isna(values), np.nan, np.asarray(values, dtype=object)).astype(float)
+
+
+def why_text(values: Vector) -> str:
+    """The end of a sentence that shows which values keep a column from being numbers."""
+    texts = pd.Series(pd.Series(values).dropna().astype(str).unique())
+    odd = texts[pd.to_numeric(texts, errors="coerce").isna()]
+    if len(odd):
+        return f", such as {listed(odd.tolist(), 3)}. Correct any such values, or make them NaN."
+    return f", such as {listed(texts.tolist(), 3)}. Padding, or a stray row of units, can do that to a file."
 
 
 def finite_numbers(values: Vector, name: Hashable) -> Floats:
