@@ -12,7 +12,7 @@ from .arrays import Booleans
 from .checks import is_whole
 from .data import Surv
 from .data.labels import encode_labels
-from .data.tables import as_table
+from .data.tables import as_table, refuse_row_numbers
 from .data.vectors import is_factor
 from .errors import InputError
 from .losses import as_family
@@ -87,6 +87,8 @@ class ScreenSelector(SelectorMixin, BaseEstimator):
             raise InputError("ScreenSelector requires y to be passed, but the target y is None.")
         if not is_whole(self.min_features) or self.min_features < 0:
             raise InputError(f"min_features must be a whole number of 0 or more, not {self.min_features!r}.")
+        if hasattr(X, "columns"):
+            refuse_row_numbers(as_table(X, "X"))
         X = validate_data(self, X, accept_sparse="csc", ensure_all_finite="allow-nan", ensure_min_samples=2)
         rows = {"adjust": adjust, "cluster": cluster, "strata": strata, "offset": offset}
         rows = {name: _by_position(value) for name, value in rows.items()}
@@ -126,7 +128,7 @@ def _two_classes(y: Any, family: Any) -> Any:
     """Any two labels as 0 and 1. Numbers are labels only for a binary family."""
     if isinstance(y, Surv) or (table := as_table(y, "y")).width != 1:
         return y
-    values = table.column(0)
+    values = np.asarray(table.column(0))
     codes, labels = encode_labels(values, "y")
     classes = len(labels) == 2 and (is_factor(values) or as_family(family).proportions)
     return np.where(codes < 0, np.nan, codes) if classes else y

@@ -94,10 +94,34 @@ def test_the_linear_bootstrap_of_tallies_draws_what_the_general_one_does():
     assert_allclose(quick.maxima, general.maxima, atol=1e-4)
 
 
-@pytest.mark.parametrize("term", ["scale(a)", "bs(a, df=5)", "poly(a, 2)", "I(a - a.mean())", "log(cost)"])
+@pytest.mark.parametrize(
+    "term", ["scale(a)", "bs(a, df=5)", "poly(a, 2)", "I(a / a.std())", "C(pd.qcut(a, 3))", "log(cost)"]
+)
 def test_centres_and_knots_are_those_of_the_repeated_rows(term):
     assert_frame_equal(*(own.conf_int() for own in both(pt.fit, f"y ~ {term}")))
     assert_frame_equal(*(own.to_frame() for own in both(pt.screen, f"y ~ {term}", n_resamples=0)), rtol=1e-4)
+
+
+def test_a_small_table_has_the_medians_and_levels_of_its_observations():
+    cells = pd.DataFrame(
+        {"dose": np.repeat([1, 2, 3, 4, 5, 6], 2), "ill": [0, 1] * 6, "arm": list("abcdefghijkl")}
+    )
+    cells["people"] = [90, 10, 80, 15, 20, 9, 10, 9, 5, 9, 2, 9]
+    people = cells.loc[cells.index.repeat(cells.people)]
+    for formula in "ill ~ I(dose > dose.median())", "I(dose.rank()) ~ ill", "scale(dose) ~ ill", "dose ~ arm":
+        assert_allclose(
+            pt.fit(formula, data=cells, counts="people").coef, pt.fit(formula, data=people).coef, atol=1e-9
+        )
+    ranks = pt.posi(
+        "dose ~ ill", data=cells, counts="people", responses={"rank": lambda y: pd.Series(y).rank()}
+    )
+    assert_allclose(
+        ranks.conf_int(response="rank").estimate, pt.fit("I(dose.rank()) ~ ill", data=people).coef["ill"]
+    )
+    with pytest.raises(pt.InputError, match="depends on the other rows"):
+        pt.fit("ill ~ I(dose > dose.median())", data=cells).predict(cells.tail(4))
+    with pytest.raises(pt.InputError, match="says are identical"):
+        pt.fit("ill ~ I(dose.cumsum())", data=cells, counts="people")
 
 
 def test_what_works_on_single_observations():
@@ -125,6 +149,7 @@ def test_a_table_of_millions_stays_a_table():
     assert model.coef["x"] == pytest.approx(np.log(2))
     assert model.std_error()["x"] == pytest.approx(np.sqrt((1 / cells.people).sum()), rel=1e-4)
     assert "602,000,000 (the counts of 4)" in repr(model)
+    assert pt.fit("I(ill == 1) ~ np.log1p(x)", data=cells, family="binomial", counts="people").n == model.n
     assert pt.screen("ill ~ x", data=cells, family="binomial", counts="people").selected() == ["x"]
     split = pt.split_posi("ill ~ .", data=cells, family="binomial", counts="people", keep=1, rng=0)
     assert split.conf_int().std_error["x"] == pytest.approx(model.std_error()["x"] * 2**0.5, rel=0.01)

@@ -290,6 +290,7 @@ def test_a_term_cannot_be_parted_from_what_it_is_coded_against(table, right, opt
         ),
         ("I((a > 0) + (b > 0) + flag >= 2)", lambda d: 1 * (1 * (d.a > 0) + (d.b > 0) + d.flag >= 2)),
         ("I(~((a > 0) * (b > 0)))", lambda d: 1 - (d.a > 0) * (d.b > 0)),
+        ("np.add(a > 0, b > 0)", lambda d: 1 * (d.a > 0) + (d.b > 0)),
         ("log(cost, 2)", lambda d: np.log2(d.cost)),
         ("log(cost, base=10)", lambda d: np.log10(d.cost)),
         ("log(cost, time + 1)", lambda d: np.log(d.cost) / np.log(d.time + 1)),

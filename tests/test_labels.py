@@ -13,6 +13,7 @@ from pandas.testing import assert_frame_equal
 from samples import trial
 
 import posi_toolkit as pt
+from posi_toolkit.sklearn import ScreenSelector
 
 pytestmark = pytest.mark.filterwarnings("ignore::posi_toolkit.PosiWarning")
 DATA = trial()
@@ -143,6 +144,29 @@ def test_ordinary_labels_pass(labels):
     assert len(pt.fit(np.array(labels)[ROW % len(labels)], DATA.y).coef) == len(labels)
 
 
+def test_labels_that_are_distinct_or_spelt_out_pass():
+    classes = np.array(["1 11", "11 1", "2 1", "21", "3 3"])[ROW % 5]
+    assert len(pt.fit("y ~ a", data=DATA, cluster=classes).influence) == 5
+    data = DATA.assign(gene=np.array(["AA", "Aa", "aa"])[ROW % 3], stage=pd.Categorical([1, 2, 3, "X"] * 40))
+    assert len(pt.fit("y ~ C(gene, levels=['aa', 'Aa', 'AA']) + stage", data=data).coef) == 6
+    with pytest.raises(pt.InputError, match="mixes numbers"):
+        pt.fit("y ~ a", data=DATA, cluster=pd.Categorical([*(ROW[:80] % 6), *map(str, ROW[80:] % 6)]))
+
+
+@pytest.mark.parametrize(
+    "term", ["I(g == 1)", "I(0 != g)", "I(g.isin([1, 2]))", "I(g == True)", "log(g + 1)", "I(ill == '1')"]
+)
+def test_text_is_not_compared_with_numbers(term):
+    data = DATA.assign(g=pd.Series(ROW % 3).astype(str).mask(ROW == 5, " "))
+    with pytest.raises(pt.InputError, match=r"is text, such as '0'|Remove the quotes"):
+        pt.fit(f"y ~ {term}", data=data)
+
+
+def test_the_summary_names_a_survival_event():
+    vital = pd.Categorical(labelled("alive", "dead"), ordered=True)
+    assert "the event is 'dead'" in repr(pt.fit(DATA.a, pt.Surv(DATA.time, vital), family="cox"))
+
+
 def test_a_formula_can_mend_the_labels_that_it_reads():
     mended = pt.fit("y ~ C(g.str.lower())", data=with_slip("Ward A"))
     assert_allclose(mended.coef, pt.fit("y ~ g", data=with_slip("ward a")).coef)
@@ -180,6 +204,7 @@ def test_saved_row_numbers_are_refused_unless_they_are_named():
         lambda: pt.fit(
             "y ~ .", data=pl.from_arrow(pa.Table.from_pandas(DATA[["y", "a"]], preserve_index=True))
         ),
+        lambda: ScreenSelector().fit(saved.drop(columns="y"), saved.y),
         lambda: pt.posi(saved.drop(columns="y"), saved.y),
         lambda: pt.screen(saved.drop(columns="y"), saved.y),
         lambda: pt.screen(DATA[["b"]], saved.y, adjust=saved.drop(columns="y")),

@@ -122,7 +122,7 @@ def test_one_penalty_of_a_path_and_several_classes_are_choices():
 def test_the_selector_takes_any_two_classes(labels):
     y = np.array(labels)[DATA.ill]
     expected = ScreenSelector("binomial", random_state=0).fit(NUMBERS, y == max(labels))
-    for given in y, pd.Series(y), list(y):
+    for given in y, pd.Series(y), list(y), pd.Series(pd.Categorical(y, labels[::-1])):
         found = ScreenSelector("binomial", random_state=0).fit(NUMBERS, given)
         assert np.array_equal(found.scores_, expected.scores_)
     assert ScreenSelector(random_state=0).fit(NUMBERS, y).get_support()[:2].all()

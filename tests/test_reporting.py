@@ -50,7 +50,7 @@ def test_a_response_function_may_return_a_series(rows):
     data = data.assign(a=data.a.mask(ROW % 9 == 0)) if rows == "with gaps" else data
     forms = {
         "sorted": lambda _: whole.y.sort_values(),
-        "as held": lambda _: whole.y,
+        "as held": lambda y: whole.y - y.mean(),
         "ranks": lambda y: pd.Series(y).rank(),
     }
     result = pt.posi("cost ~ a", data=data, responses=forms, **QUICK)
@@ -80,8 +80,22 @@ def test_strata_are_not_coefficients(intercept):
     assert model.strata_intercepts.index.tolist() == at_zero.site.tolist()
     assert_allclose(model.strata_intercepts, dummies.predict(at_zero, scale="link"))
     assert dummies.strata_intercepts.empty
+    assert list(model.certify(model.coef).to_frame().index) == slopes
+    tied = pt.fit("visits ~ a + b", strata="site", start=[0.1, 0.1], constraints=([1, -1], 0), **options)
+    assert_allclose(tied.coef, pt.fit("visits ~ a + b + site", constraints="a = b", **options).coef[slopes])
+    with pytest.raises(pt.InputError, match="cover_intercept"):
+        pt.posi("visits ~ a + b", strata="site", cover_intercept=True, **options)
     assert model.certify(model.coef).error_bound.max() < 1e-9
     assert pt.certify("visits ~ a + b", strata="site", target=model.coef, **options).holds
+
+
+def test_a_stratum_without_events_leaves_the_other_intercepts():
+    data, options = (
+        DATA.assign(visits=DATA.visits * (DATA.site != "east")),
+        {"family": "poisson", "strata": "site"},
+    )
+    expected = pt.fit("visits ~ a", data=data[data.site != "east"], **options).strata_intercepts
+    assert_allclose(pt.fit("visits ~ a", data=data, **options).strata_intercepts, [np.nan, *expected])
 
 
 @pytest.mark.filterwarnings("ignore::posi_toolkit.PosiWarning")
@@ -167,7 +181,8 @@ def test_a_flag_is_true_or_false(call, flag):
 def test_small_models_may_draw_on_more_columns_than_one_model_holds():
     X = np.random.default_rng(0).normal(size=(60, 2500))
     y = X[:, 2400] + np.sin(np.arange(60)) / 3
-    assert pt.posi(X, y, always="x0", max_size=1, **QUICK).select("bic") == ("x0", "x2400")
+    with pytest.warns(pt.PosiWarning, match="max_size"):  # among so many, some noise always helps
+        assert pt.posi(X, y, always="x0", max_size=1, **QUICK).select("bic") == ("x0", "x2400")
     pairs = pt.posi(X, y, models=[["x5", "x2400"]], **QUICK)
     assert pairs.conf_int(["x5", "x2400"]).lower["x2400"] > 0
     for options in {}, {"always": [f"x{j}" for j in range(2100)], "max_size": 1}:

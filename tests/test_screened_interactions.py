@@ -38,6 +38,20 @@ def test_it_equals_a_screen_of_the_product_adjusted_for_them(family, options):
         )
 
 
+@pytest.mark.parametrize(
+    "right, options",
+    [
+        ("a:site", {"adjust": ["a", "site"]}),
+        ("a + a:site", {"adjust": "site"}),
+        ("a * site", {"strata": "site"}),
+    ],
+)
+def test_a_lower_term_may_be_a_covariate_or_the_strata(right, options):
+    found = pt.screen(f"y ~ {right}", data=DATA, rng=0, **options).conf_int().estimate
+    expected = pt.fit("y ~ a * site", data=DATA).coef[-2:]
+    assert_allclose(found[expected.index], expected)
+
+
 def test_strong_main_effects_raise_no_false_interactions():
     errors = 0
     for seed in range(100):

@@ -117,6 +117,7 @@ def test_folds_of_a_series_are_consecutive():
         {"models": [["e"], ["e", "c", "d"], TERMS, ["site"]]},
     ],
 )
+@pytest.mark.filterwarnings("ignore:max_size")
 def test_every_search_stays_in_the_collection(options):
     result = run("binomial", **options)
     for criterion, search in itertools.product(["bic", "cv"], ["exhaustive", "forward", "backward", "both"]):

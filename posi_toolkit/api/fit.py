@@ -126,6 +126,8 @@ def _read_start(start: Any, design: Design) -> Floats:
     if isinstance(start, Mapping | pd.Series) and set(start.keys()) <= set(names):
         start = [start.get(name, 0.0) for name in names]
     values = np.asarray(pd.to_numeric(np.ravel(np.asarray(start, object)), errors="coerce"), float)
+    if len(values) + len(design.strata_intercepts) == len(names):
+        values = design.with_strata_intercepts(values)
     if isinstance(start, Mapping) or len(values) != len(names) or not np.isfinite(values).all():
         raise InputError(f"start must give finite values for the coefficients {names}, in order or by name.")
     return values

@@ -32,7 +32,7 @@ def settle_model(
         objective = Objective.of(Fitter.of(own), range(len(own.names)))
         if constraints is None:
             return objective, unrestricted(objective, start)
-        return objective, restrict(objective, own.names, constraints, start)
+        return objective, restrict(objective, own, constraints, start)
 
     design = with_scale(design, lambda own: _whole(restricted(own)[1].fitter))
     if design.sample.chosen_blocks:

@@ -69,7 +69,7 @@ def build_screen(
     design = call.design(shared, "adjust", MAX_COEFFICIENTS)
     call.refuse_response_in(source, "the features")
     spanned = call.spanned or any(term.categorical for term in design.terms)
-    features = build_features(source, call.builder, {term.name for term in design.terms}, spanned, context)
+    features = build_features(source, call.builder, design.terms, spanned, context)
     _report_missing(design, call.rows)
     return design, features
 
@@ -179,7 +179,7 @@ class _Call:
         kept = builder.settle()
         if self.left:
             factor, scope = self.left
-            self.response, name = scope.response(factor, kept), factor.text
+            self.response, name = scope.response(factor, kept, builder.counts), factor.text
         else:
             self.response = {role: builder.on_kept(column) for role, column in self.response.items()}
             name = ", ".join(str(column.name) for column in self.response.values())

@@ -58,7 +58,9 @@ class TableCovariates:
         for j, column in self.others.items():
             column = take(column, rows)
             if is_factor(column):
-                factors[j], values[j] = Factor.of(column, self.names[j], not (spanned or factors))
+                factors[j], values[j] = Factor.of(
+                    column, self.names[j], not (spanned or factors), counts is not None
+                )
             else:
                 values[j] = as_numbers(column, self.names[j])
         names: list[Hashable] = []

@@ -1,9 +1,10 @@
 """One factor of a formula, such as ``age`` or ``log(dose + 1)``, and the names that it uses."""
 
 import ast
+import itertools
 import re
 from collections.abc import Container
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..errors import InputError
 
@@ -28,7 +29,7 @@ class Expression(NamedTuple):
     arguments
         Each call's function, as it is spelled, and how many arguments it is given by position.
     compared
-        The names that are compared, as they stand, with some value.
+        The names that are compared as they stand, each with any literal values on the other side.
     """
 
     text: str
@@ -37,7 +38,7 @@ class Expression(NamedTuple):
     code: str | None = None
     discrete: bool = False
     arguments: tuple[tuple[str, int], ...] = ()
-    compared: tuple[str, ...] = ()
+    compared: tuple[tuple[str, tuple[Any, ...]], ...] = ()
 
 
 def alias(position: int) -> str:
@@ -63,8 +64,13 @@ def python_expression(text: str, columns: Container[str]) -> Expression:
         (ast.unparse(node.func), len(node.args)) for node in nodes if isinstance(node, ast.Call)
     )
     root = names.visit(root)
-    operands = {ast.unparse(operand) for node in ast.walk(root) for operand in _compared_by(node)}
-    compared = tuple(name for name, position in names.reads.items() if alias(position) in operands)
+    named = {alias(position): name for name, position in names.reads.items()}
+    compared = tuple(
+        (named[ast.unparse(one)], _literals(other))
+        for node in ast.walk(root)
+        for one, other in itertools.permutations(_compared_by(node), 2)
+        if ast.unparse(one) in named
+    )
     code, discrete = ast.unparse(_Counter().visit(root)), logical or "C" in names.calls
     return Expression(text, tuple(names.reads), tuple(names.calls), code, discrete, arguments, compared)
 
@@ -73,9 +79,17 @@ def _compared_by(node: ast.AST) -> list[ast.expr]:
     match node:
         case ast.Compare(left=left, comparators=others):
             return [left, *others]
-        case ast.Attribute(value=value, attr="isin" | "eq" | "ne"):
-            return [value]
+        case ast.Call(func=ast.Attribute(value=value, attr="isin" | "eq" | "ne"), args=others):
+            return [value, *others]
     return []
+
+
+def _literals(node: ast.expr) -> tuple[Any, ...]:
+    try:
+        value = ast.literal_eval(node)
+    except (TypeError, ValueError):
+        return ()
+    return tuple(value) if isinstance(value, list | tuple | set) else (value,)
 
 
 class _Counter(ast.NodeTransformer):
@@ -87,6 +101,8 @@ class _Counter(ast.NodeTransformer):
                 node.left, node.right = self._counted(node.left), self._counted(node.right)
             case ast.UnaryOp(op=ast.USub()):
                 node.operand = self._counted(node.operand)
+            case ast.Call(func=ast.Attribute(attr="add")):
+                node.args = [self._counted(argument) for argument in node.args]
         return node
 
     @staticmethod

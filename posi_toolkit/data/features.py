@@ -1,7 +1,7 @@
 """The wide side of a screen."""
 
 import itertools
-from collections.abc import Container, Hashable, Mapping
+from collections.abc import Container, Hashable, Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -13,14 +13,17 @@ from ..arrays import Floats, Integers
 from ..errors import InputError
 from .labels import Factor
 from .limits import MAX_COEFFICIENTS, check_size
-from .records import LowerTerms
+from .records import LowerTerms, Term
 from .rows import Rows, take, unless_all
 from .sample import SampleBuilder
 from .tables import Table, refuse_duplicates
 from .vectors import as_numbers, is_factor
 
 if TYPE_CHECKING:
-    from .parsing import Formula
+    from .parsing import Formula, Product
+
+# Terms, each with its position among the features, or None if it is a covariate or the strata.
+Lower = list[tuple[int | None, "Product"]]
 
 
 class Built(NamedTuple):
@@ -98,11 +101,11 @@ class TableFeatures:
 def build_features(
     source: "Table | Formula",
     builder: SampleBuilder,
-    adjusted: Container[Hashable],
+    covariates: Iterable[Term],
     spanned: bool,
     context: Mapping[str, Any],
 ) -> TableFeatures:
-    """The features of a table or of a formula, on the sample's rows. `adjusted` names the covariates."""
+    """The features of a table or of a formula, on the sample's rows."""
     table, kept, order, built = builder.rows.lead, builder.kept, builder.order, {}
     if isinstance(source, Table):
         sources = np.arange(table.width)
@@ -110,49 +113,54 @@ def build_features(
             refuse_duplicates(table.names)
     else:
         sources = np.array([term if isinstance(term, int) else -1 for term in source.terms], dtype=np.int64)
-        for j, lower in _lower_terms(source).items():
-            built[j] = _formula_feature(source, j, lower, builder, adjusted, spanned, context)
+        adjusted = {frozenset(map(str, term.parts)) for term in covariates}
+        adjusted |= {frozenset([str(column.name)]) for column in builder.strata}
+        for j, lower in _lower_terms(source, adjusted).items():
+            built[j] = _formula_feature(source, j, lower, builder, spanned, context)
     if not len(sources):
         raise InputError("There are no features to screen. Give X at least one column or term.")
-    plain = np.flatnonzero(sources >= 0)
+    plain, tallied = np.flatnonzero(sources >= 0), builder.counts is not None
     for j in plain[~table.numeric[sources[plain]]].tolist():
-        built[j] = _column_feature(table.column(sources[j])[kept], table.names[sources[j]], spanned)
+        built[j] = _column_feature(table.column(sources[j])[kept], table.names[sources[j]], spanned, tallied)
     if order is not None:
         built = {j: feature.take(order) for j, feature in built.items()}
     return TableFeatures(table, take(kept, order), sources, built)
 
 
-def _column_feature(values: Any, name: Hashable, spanned: bool) -> Built:
+def _column_feature(values: Any, name: Hashable, spanned: bool, tallied: bool) -> Built:
     if not is_factor(values):
         return Built(name, as_numbers(values, name)[None])
-    factor, codes = Factor.of(values, name, not spanned)
+    factor, codes = Factor.of(values, name, not spanned, tallied)
     check_size(len(codes), factor.width, {name: factor.width})
     return Built(name, codes.astype(np.int16), factor, factor.names)
 
 
-def _lower_terms(formula: "Formula") -> dict[int, list[int]]:
-    """For each term that is no plain column, the positions of the formula's terms within it."""
+def _lower_terms(formula: "Formula", adjusted: Container[frozenset[str]]) -> dict[int, Lower]:
+    """For each term that is no plain column, the terms within it that its model holds."""
     computed = {j: term for j, term in enumerate(formula.terms) if not isinstance(term, int)}
     if all(len(term) == 1 for term in computed.values()):
         return {j: [] for j in computed}
-    texts = [[factor.text for factor in formula.factors(term)] for term in formula.terms]
-    positions = {frozenset(own): j for j, own in enumerate(texts)}
 
-    def within(parts: list[str]) -> list[int]:
-        subsets = (
-            frozenset(some) for size in range(len(parts)) for some in itertools.combinations(parts, size)
-        )
-        return sorted(positions[subset] for subset in subsets if subset in positions)
+    def key(product: "Product") -> frozenset[str]:
+        return frozenset(factor.text for factor in product)
 
-    return {j: within(texts[j]) for j in computed}
+    def within(product: "Product") -> Lower:
+        subsets = (some for size in range(1, len(product)) for some in itertools.combinations(product, size))
+        return [
+            (None, some) if key(some) in adjusted else (positions[key(some)], some)
+            for some in subsets
+            if key(some) in adjusted or key(some) in positions
+        ]
+
+    positions = {key(formula.factors(term)): j for j, term in enumerate(formula.terms)}
+    return {j: within(term) for j, term in computed.items()}
 
 
 def _formula_feature(
     formula: "Formula",
     position: int,
-    lower: list[int],
+    lower: Lower,
     builder: SampleBuilder,
-    adjusted: Container[Hashable],
     spanned: bool,
     context: Mapping[str, Any],
 ) -> Built:
@@ -160,7 +168,7 @@ def _formula_feature(
     from .formulas import FormulaCovariates
 
     kept, own = builder.kept, Rows(builder.rows.lead, builder.rows.label, builder.rows.data)
-    formula = replace(formula, terms=[formula.terms[j] for j in (*lower, position)])
+    formula = replace(formula, terms=[*(product for _, product in lower), formula.terms[position]])
     covariates = FormulaCovariates(formula, own, context, MAX_COEFFICIENTS)
     complete = np.ones(len(kept), bool)
     for gaps in own.gaps.values():
@@ -177,7 +185,7 @@ def _formula_feature(
     first = term.columns[0]
     values[first:, ~complete] = np.nan
     names = tuple(map(str, coded.names[first:])) if term.categorical or len(term.columns) > 1 else ()
-    needed = {j: other for j, other in zip(lower, others, strict=True) if other.name not in adjusted}
+    needed = {j: other for (j, _), other in zip(lower, others, strict=True) if j is not None}
     columns = [column for other in needed.values() for column in other.columns]
     beside = LowerTerms(tuple(needed), tuple(coded.names[j] for j in columns), values[columns])
     return Built(term.name, values[first:].copy(), None, names, beside if needed else None)

@@ -14,6 +14,7 @@ from .records import Design, Sample
 from .response import code_response
 from .rows import Column
 from .tables import as_table
+from .tallies import once_each, repeated
 
 
 def response_forms(design: Design, responses: Any) -> dict[Hashable, Design]:
@@ -38,6 +39,8 @@ def response_forms(design: Design, responses: Any) -> dict[Hashable, Design]:
 
 @np.errstate(all="ignore")
 def _transformed(sample: Sample, transform: Callable[..., Any], label: str) -> Floats:
+    if sample.counts is not None and not isinstance(transform, np.ufunc):
+        return once_each(_transformed(repeated(sample, label)[0], transform, label), sample.counts, label)
     found = transform(sample.y.copy())
     if isinstance(found, pd.Series | pd.DataFrame) and _is_labelled(found, sample, transform):
         if not (found.index.is_unique and sample.index.isin(found.index).all()):
@@ -57,4 +60,5 @@ def _is_labelled(found: Any, sample: Sample, transform: Callable[..., Any]) -> b
     if found.index.equals(sample.index):
         return False
     numbered = found.index.equals(pd.RangeIndex(len(sample)))
-    return not numbered or found.equals(transform(sample.y[::-1].copy()))
+    # Values that follow the array's order move with it.
+    return not numbered or found.rank().equals(transform(sample.y[::-1].copy()).rank())

@@ -20,20 +20,19 @@ from ..arrays import Floats, Integers
 from ..errors import InputError
 from .covariates import Coded
 from .expressions import Expression, alias
-from .labels import Factor, codes_among, read_labels
+from .functions import works_row_by_row
+from .labels import Factor, codes_among, encode_labels, read_labels
 from .limits import check_size
 from .parsing import Formula, Product
 from .records import Term
 from .rows import Rows
 from .scope import Scope, Variables, evaluate, evaluating, one_per_row
 from .tables import Table
-from .tallies import repetition
+from .tallies import once_each
 from .vectors import Vector, as_numbers, finite_numbers, is_factor
 
 _ONE = FormulaTerm([FormulaFactor("1", eval_method="literal")])
 _CHECKED_ROWS = 16
-
-Learnt = tuple[list[Floats], list[Any], set[str]]
 
 
 class FormulaCovariates:
@@ -49,19 +48,17 @@ class FormulaCovariates:
     def _name(self, factor: Expression) -> Hashable:
         return factor.text if factor.code else self.scope.columns[factor.reads[0]].name
 
-    def _learn(self, kept: Integers, spanned: bool) -> tuple["FormulaCoding", Learnt]:
-        sources = {name: column.name for name, column in self.scope.columns.items()}
-        coding = FormulaCoding(self.products, spanned, sources, self.scope.variables)
-        return coding, coding.learn(self.scope.on(kept), len(kept), self.widest)
-
     def code(self, kept: Integers, spanned: bool, counts: Integers | None = None) -> Coded:
         """Code the kept rows, as in a formula with an intercept if that is `spanned`."""
-        coding, (blocks, labels, spanning) = self._learn(kept, spanned)
-        if counts is not None and (any(coding.states.values()) or coding.across_rows()):
-            # Centres and knots are those of the repeated rows.
-            order = repetition(counts, "a term that depends on other rows, such as center(x),")
-            coding, (blocks, labels, spanning) = self._learn(kept[order], spanned)
-            blocks = [block[:, np.cumsum(counts) - 1] for block in blocks]
+        sources = {name: column.name for name, column in self.scope.columns.items()}
+        coding = FormulaCoding(self.products, spanned, sources, self.scope.variables, counts is not None)
+        repeated = self.scope.repeat(kept, counts)
+        rows = kept if repeated is None else repeated
+        blocks, labels, spanning = coding.learn(self.scope.on(rows), len(rows), self.widest)
+        if counts is not None and repeated is not None:
+            blocks = [
+                once_each(own.T, counts, _text(p)).T for own, p in zip(blocks, self.products, strict=True)
+            ]
         names: list[Hashable] = []
         terms = []
         relied_on = _coded_against(self.products, spanning, spanned)
@@ -79,9 +76,15 @@ class FormulaCoding:
     """Applies a formula's terms to rows, with the levels, knots and centres of those that it learnt from."""
 
     def __init__(
-        self, products: list[Product], spanned: bool, sources: dict[str, Hashable], variables: Variables
+        self,
+        products: list[Product],
+        spanned: bool,
+        sources: dict[str, Hashable],
+        variables: Variables,
+        tallied: bool,
     ) -> None:
         self.products, self.spanned, self.sources, self.variables = products, spanned, sources, variables
+        self.tallied = tallied
         self.expressions = list(dict.fromkeys(itertools.chain(*products)))
         self.states: dict[str, Any] = defaultdict(dict)
         self.learnt_levels: dict[str, pd.Index] = {}
@@ -94,7 +97,9 @@ class FormulaCoding:
         direct = [factor for factor in self.expressions if not factor.code or factor.code.startswith(starts)]
         return {f.reads[0]: self.learnt_levels[f.text] for f in direct if f.text in self.learnt_levels}
 
-    def learn(self, columns: dict[str, Vector], length: int, widest: int) -> Learnt:
+    def learn(
+        self, columns: dict[str, Vector], length: int, widest: int
+    ) -> tuple[list[Floats], list[Any], set[str]]:
         """Each term's columns and their names, and the factors whose columns add up to a constant."""
         values = {factor.text: self._value(factor, columns, length, True) for factor in self.expressions}
         least: dict[Hashable, int] = {
@@ -104,18 +109,16 @@ class FormulaCoding:
         check_size(length, sum(least.values()), least, widest)
         blocks, labels = self._multiply(values, length)
         spread = np.linspace(0, length - 1, _CHECKED_ROWS).astype(int)
-        for rows in (spread[:1], spread[1:]):
+        tops = np.array([block[0].argmax() for block in blocks])  # alone, no row is above the median
+        doubtful = [not all(works_row_by_row(f, self.variables) for f in own) for own in self.products]
+        for rows in (spread[:1], spread[1:], *np.unique(tops[doubtful])[:_CHECKED_ROWS, None]):
             self.known.append(({n: v[rows] for n, v in columns.items()}, [b[:, rows] for b in blocks]))
         spanning = {text for text, value in values.items() if value.__formulaic_metadata__.spans_intercept}
         return blocks, labels, spanning
 
     def fill(self, table: Table, out: Floats, terms: Container[int] | None) -> None:
         """Write the columns of new rows, with NaN where a value is missing."""
-        if text := self.across_rows():
-            raise InputError(
-                f"{text!r} cannot be computed for new rows: it depends on the other rows, "
-                "or on a variable that has changed. Use center(), scale() or fixed numbers in it."
-            )
+        self._refuse_terms_across_rows()
         wanted = [product for j, product in enumerate(self.products) if terms is None or j in terms]
         read = {name for factor in itertools.chain(*wanted) for name in factor.reads}
         # A column that no wanted term reads takes a fitted row's value, so the data need not have it.
@@ -132,14 +135,16 @@ class FormulaCoding:
                 self._apply({n: v[complete] for n, v in columns.items()}, length)
             )
 
-    def across_rows(self) -> str:
-        """Any term such as ``x - x.mean()``, which means something else on other rows. A few rows show it."""
+    def _refuse_terms_across_rows(self) -> None:
+        """A term such as ``x - x.mean()`` would mean something else on new rows. A few old rows show it."""
         for columns, expected in self.known:
             blocks = self._apply(columns, expected[0].shape[1])
             for product, now, then in zip(self.products, blocks, expected, strict=True):
                 if now.shape != then.shape or np.abs(now - then).max() > 1e-9 * np.abs(then).max() + 1e-12:
-                    return _text(product)
-        return ""
+                    raise InputError(
+                        f"{_text(product)!r} cannot be computed for new rows: it depends on the other rows, "
+                        "or on a variable that has changed. Use center(), scale() or fixed numbers in it."
+                    )
 
     def _apply(self, columns: dict[str, Vector], length: int) -> list[Floats]:
         values = {factor.text: self._value(factor, columns, length, False) for factor in self.expressions}
@@ -155,10 +160,10 @@ class FormulaCoding:
             return FactorValues(value)
         vector = one_per_row(value, text, length)
         if learning and coded:
-            codes, levels = read_labels(vector, text)
+            codes, levels = (encode_labels if "levels=" in str(factor.code) else read_labels)(vector, text)
             vector = pd.Categorical.from_codes(codes, levels)
         if learning and is_factor(vector):
-            coding, codes = Factor.of(vector, text)
+            coding, codes = Factor.of(vector, text, tallied=self.tallied)
             self.learnt_levels[text] = coding.levels
         elif text in self.learnt_levels:
             codes = codes_among(self.learnt_levels[text], vector, text)

@@ -21,7 +21,9 @@ _NUMERAL = re.compile(
 _MISSING_CODE = re.compile(
     r"\??|-+|-9+|n/?a|nan|nat|null|<na>|\\n|#n/a|#(div/0|name|null|num|ref|value|spill)[!?]"
 )
-_INVISIBLE = re.compile(r"[\s\x00-\x1f\u00ad\u200b-\u200f\u2060\ufeff]")
+_FEW_NUMERALS = 10
+# Spaces between digits stay, as in the school and class "1 11".
+_INVISIBLE = re.compile(r"(?<!\d)\s|\s(?!\d)|[\x00-\x08\u00ad\u200b-\u200f\u2060\ufeff]")
 
 
 def read_labels(values: Vector, name: Hashable) -> tuple[Integers, pd.Index]:
@@ -32,7 +34,7 @@ def read_labels(values: Vector, name: Hashable) -> tuple[Integers, pd.Index]:
     labels, declared = levels.tolist(), isinstance(values, pd.Categorical)
     texts = [label for label in labels if isinstance(label, str)]
     numbers = [label for label in labels if isinstance(label, Real)] if len(texts) < len(labels) else []
-    if texts and numbers and (not declared or _mostly_numerals(list(map(str, labels)))):
+    if texts and numbers and not (declared and _few_numbers_among_labels(values, labels, len(numbers))):
         raise InputError(
             f"{name!r} mixes numbers ({listed(numbers, 3)}) with text ({listed(texts, 3)}). Convert it with "
             "pd.to_numeric(..., errors='coerce') or, if all are labels, .astype(str).astype('category')."
@@ -57,6 +59,13 @@ def read_labels(values: Vector, name: Hashable) -> tuple[Integers, pd.Index]:
     return codes, levels
 
 
+def _few_numbers_among_labels(values: pd.Categorical, labels: list[Hashable], count: int) -> bool:
+    """Stata and SPSS give a categorical for a measurement too, if one of its values has a label."""
+    texts = list(map(str, labels))
+    measurement = _mostly_numerals(texts) and (values.ordered or count > _FEW_NUMERALS)
+    return not measurement and len(set(texts)) == len(texts)
+
+
 def _folded(text: str) -> str:
     return _INVISIBLE.sub("", unicodedata.normalize("NFKC", text)).casefold().rstrip(".")
 
@@ -65,7 +74,7 @@ def _mostly_numerals(texts: list[str]) -> bool:
     """Whether labels look like a measurement. Stages such as "1", "2", "3a" do not."""
     numerals = sum(bool(_NUMERAL.fullmatch(text)) for text in texts)
     graded = sum(text[:1].isdigit() for text in texts if not _NUMERAL.fullmatch(text))
-    return numerals > (max(10, 0.8 * len(texts)) if graded else len(texts) / 2)
+    return numerals > (max(_FEW_NUMERALS, 0.8 * len(texts)) if graded else len(texts) / 2)
 
 
 def _refuse_numbers_as_text(levels: pd.Index, name: Hashable) -> None:
@@ -113,14 +122,16 @@ class Factor:
     first: int
 
     @classmethod
-    def of(cls, values: Vector, name: Hashable, all_levels: bool = False) -> tuple[Self, Integers]:
+    def of(
+        cls, values: Vector, name: Hashable, all_levels: bool = False, tallied: bool = False
+    ) -> tuple[Self, Integers]:
         """The coding of a covariate, and its codes. A lone level gets zeros, for the fit to flag."""
         codes, levels = read_labels(values, name)
         if not isinstance(values, pd.Categorical):
             _refuse_numbers_as_text(levels, name)
         rows = np.count_nonzero(codes >= 0)
         nearly_unique = not isinstance(values, pd.Categorical) and len(levels) > max(20, 0.9 * rows)
-        if len(levels) == rows > 2 or nearly_unique:
+        if (len(levels) == rows > 2 or nearly_unique) and not tallied:
             raise InputError(
                 f"{name!r} has {len(levels):,} levels in {rows:,} rows, so it looks like an ID and not a "
                 "covariate. Leave it out, or make it the table's index."

@@ -225,6 +225,17 @@ class Design:
         """The columns that are not reported. With strata, the intercept is just the first one's own."""
         return list(self.base_columns) if self.strata_columns else []
 
+    def with_strata_intercepts(self, reported: Floats) -> Floats:
+        """Values for the reported coefficients, along the last axis, with zeros for the others."""
+        values = np.zeros((*reported.shape[:-1], len(self.names)))
+        values[..., self.reported_columns] = reported
+        return values
+
+    @property
+    def reported_columns(self) -> Integers:
+        """All but the strata's intercepts."""
+        return np.delete(np.arange(len(self.names)), self.strata_intercepts)
+
     @property
     def reference(self) -> Floats:
         """The covariates that predictions are relative to: the means, where a likelihood has no level."""

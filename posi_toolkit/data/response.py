@@ -99,14 +99,13 @@ def split_trials(y: Floats, trials: Floats) -> tuple[Integers, Floats, Floats]:
     return used // 2, 1.0 - used % 2, counts[used]
 
 
-def code_survival(parts: dict[str, Column]) -> tuple[Floats, Floats, Floats | None]:
-    """The event indicator, and the stop and start times."""
+def code_survival(parts: dict[str, Column]) -> tuple[Floats, Hashable | None, Floats, Floats | None]:
+    """The event indicator and any label that marks an event, then the stop and start times."""
     indicator = parts["event"]
-    event = (
-        _code_event(indicator)[0]
-        if is_factor(indicator.values)
-        else finite_numbers(indicator.values, indicator.name)
-    )
+    if is_factor(indicator.values):
+        event, label = _code_event(indicator)
+    else:
+        event, label = finite_numbers(indicator.values, indicator.name), None
     times = [finite_numbers(own.values, own.name) for role, own in parts.items() if role != "event"]
     stop, *entry = _tie_rounded(np.array(times))
     start = entry[0] if entry else None
@@ -131,7 +130,7 @@ def code_survival(parts: dict[str, Column]) -> tuple[Floats, Floats, Floats | No
             f"The follow-up {parts['time'].name!r} holds {stop.min():g}, but cannot be negative. Set a "
             "missing code to NaN. For times from another origin, give each row's entry as start=."
         )
-    return event, stop, start
+    return event, label, stop, start
 
 
 def _tie_rounded(times: Floats) -> Floats:

@@ -146,7 +146,7 @@ class SampleBuilder:
         if self.strata:
             strata, strata_labels = strata_codes([self.on_kept(column) for column in self.strata])
         if isinstance(family, Cox):
-            y, stop, start = code_survival(response)
+            y, event, stop, start = code_survival(response)
             order = np.lexsort((y, -stop) if strata is None else (y, -stop, strata))
             y = y[order]
         else:

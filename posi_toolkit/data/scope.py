@@ -1,6 +1,5 @@
 """The data and the caller's variables that a formula's expressions are evaluated in."""
 
-import builtins
 import pickle
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -8,41 +7,21 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from formulaic.transforms import TRANSFORMS
 from formulaic.utils.stateful_transforms import stateful_eval
 from numba.core.serialize import dumps
 
 from ..arrays import Integers
 from ..errors import InputError
 from .expressions import AS_COUNT, Expression, alias
+from .functions import BUILT_IN, IN_R, as_count, log, refuse_outputs, works_row_by_row
 from .labels import read_labels
 from .parsing import Formula
 from .rows import Column, Rows
 from .sample import Response, read_response
 from .survival import Surv
 from .tables import Table
-from .vectors import Vector, as_numbers, kind_of, listed
-
-
-def _log(x: Any, base: Any = None) -> Any:
-    return np.log(x) if base is None else np.log(x) / np.log(base)
-
-
-def _as_count(value: Any) -> Any:
-    return value.astype(np.int64) if getattr(getattr(value, "dtype", None), "kind", "") == "b" else value
-
-
-# formulaic's own exp10 raises x to the tenth power, and its log takes a second argument for the output.
-_BUILT_IN = {**vars(builtins), **TRANSFORMS, "Surv": Surv, "exp10": lambda x: 10.0**x, "log": _log}
-_IN_R = {
-    "offset": "Pass it as offset=.",
-    "strata": "Pass it as strata=.",
-    "cluster": "Pass it as cluster=.",
-    "factor": "Write C(x).",
-    "ns": "Write cr(x, df=3, constraints='center').",
-    "cbind": "Give the proportion as the response, with trials=.",
-    "sqrt": "Write np.sqrt(x).",
-}
+from .tallies import once_each, repetition
+from .vectors import Vector, as_numbers, is_factor, kind_of, listed, why_text
 
 
 @contextmanager
@@ -80,31 +59,18 @@ class Scope:
         self, expressions: Iterable[Expression], formula: Formula, rows: Rows, context: Mapping[str, Any]
     ) -> None:
         self.columns: dict[str, Column] = {}
-        self.variables = Variables()
-        for expression in expressions:
+        self.variables, self.expressions = Variables(), list(dict.fromkeys(expressions))
+        for expression in self.expressions:
             for name in expression.calls:
                 if callable(context.get(name)):  # a number named C or scale must not hide the function
-                    self.variables[name] = _log if context[name] is np.log else context[name]
-                elif name not in _BUILT_IN:
-                    remedy = _IN_R.get(name, "Define or import it where you make the call.")
+                    self.variables[name] = log if context[name] is np.log else context[name]
+                elif name not in BUILT_IN:
+                    remedy = IN_R.get(name, "Define or import it where you make the call.")
                     raise InputError(f"The formula calls {name!r}, which is not a known function. {remedy}")
             for name in expression.reads:
                 if name not in self.columns:
                     self._find(name, expression.code is None, formula, rows, context)
-            self._refuse_outputs(expression)
-
-    def _refuse_outputs(self, expression: Expression) -> None:
-        """NumPy takes a spare argument for the place to write the result, so np.log(a, b) is log(a)."""
-        for spelled, count in expression.arguments:
-            head, *attributes = spelled.split(".")
-            function = self.variables.get(head, _BUILT_IN.get(head))
-            for attribute in attributes:
-                function = getattr(function, attribute, None)
-            if isinstance(function, np.ufunc) and count > function.nin:
-                raise InputError(
-                    f"In {expression.text!r}, {spelled} takes {function.nin} of its {count} arguments, and "
-                    "would write its result into the next. Remove that one. For a base, write log(x, 2)."
-                )
+            refuse_outputs(expression, self.variables)
 
     def _find(
         self, name: str, per_row: bool, formula: Formula, rows: Rows, context: Mapping[str, Any]
@@ -122,7 +88,7 @@ class Scope:
             )
         elif name in context and not per_row:
             self.variables[name] = value
-        elif per_row or name not in _BUILT_IN:
+        elif per_row or name not in BUILT_IN:
             raise InputError(
                 f"The formula uses {name!r}, but data has no such column. The nearest are "
                 f"{listed(formula.data.nearest(name))}. Put a name with spaces or symbols in `backticks`."
@@ -132,11 +98,22 @@ class Scope:
         """The columns on some rows."""
         return {name: column.values[kept] for name, column in self.columns.items()}
 
-    def response(self, expression: Expression, kept: Integers) -> Response:
+    def repeat(self, kept: Integers, counts: Integers | None) -> Integers | None:
+        """The kept rows as often as they count, if an expression may look at other rows, as a mean does."""
+        across = [own.text for own in self.expressions if not works_row_by_row(own, self.variables)]
+        return kept[repetition(counts, repr(across[0]))] if across and counts is not None else None
+
+    def response(self, expression: Expression, kept: Integers, counts: Integers | None) -> Response:
         """Evaluate the left side of the formula on the kept rows."""
         if expression.code is None:
             column = self.columns[expression.reads[0]]
             return {"y": column._replace(values=column.values[kept])}
+        if counts is not None and (rows := self.repeat(kept, counts)) is not None:
+            parts = self.response(expression, rows, None).items()
+            return {
+                role: own._replace(values=once_each(own.values, counts, expression.text))
+                for role, own in parts
+            }
         value = evaluate(expression, self.on(kept), self.variables, {})
         if isinstance(value, Surv):
             return read_response(value, _numbered_rows(len(kept)))
@@ -148,19 +125,41 @@ def evaluate(expression: Expression, columns: Mapping[str, Vector], variables: V
     if expression.code is None:
         return columns[expression.reads[0]]
     names = {
-        name: variables[name] if callable(variables.get(name)) else _BUILT_IN[name]
+        name: variables[name] if callable(variables.get(name)) else BUILT_IN[name]
         for name in expression.calls
     }
-    names[AS_COUNT] = _as_count
+    names[AS_COUNT] = as_count
     for position, name in enumerate(expression.reads):
         if name in columns:
-            if name in expression.compared and kind_of(columns[name]) == "text":
-                read_labels(columns[name], name)  # "Case" and "NA" would both fail to equal "case"
             names[alias(position)] = _plain(columns[name], name, expression.discrete)
         else:
-            names[alias(position)] = variables[name] if name in variables else _BUILT_IN[name]
-    with evaluating(expression.text):
-        return stateful_eval(expression.code, names, {}, state, None)
+            names[alias(position)] = variables[name] if name in variables else BUILT_IN[name]
+    for name, others in expression.compared:
+        if name in columns:
+            _check_comparison(columns[name], name, others, expression.text)
+    try:
+        with evaluating(expression.text):
+            return stateful_eval(expression.code, names, {}, state, None)
+    except InputError as error:
+        for name in expression.reads:
+            if name in columns and kind_of(columns[name]) == "text":
+                raise InputError(f"{error}. Note that {name!r} is text{why_text(columns[name])}") from error
+        raise
+
+
+def _check_comparison(values: Vector, name: str, others: tuple[Any, ...], text: str) -> None:
+    """Refuse what would be unequal without a word: "Case" or "NA" against "case", and "1" against 1."""
+    labels = read_labels(values, name)[1] if is_factor(values) else values
+    held = kind_of(np.asarray(labels))
+    if held == "text" and others and not any(isinstance(own, str) or own in list(labels) for own in others):
+        raise InputError(
+            f"{text!r} compares {name!r} with {others[0]!r}, but that column is text{why_text(labels)} "
+            "Convert it with pd.to_numeric, or compare it with text."
+        )
+    if held == "number" and others and all(isinstance(own, str) for own in others):
+        raise InputError(
+            f"{text!r} compares the numbers {name!r} with the text {others[0]!r}. Remove the quotes."
+        )
 
 
 def one_per_row(value: Any, text: str, length: int) -> Vector:

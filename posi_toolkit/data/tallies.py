@@ -1,6 +1,7 @@
 """Rows that each stand for several: kept as they are where that is exact, and otherwise repeated."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -30,6 +31,20 @@ def repetition(counts: Integers, need: str) -> Integers:
             f"is {MAX_REPEATED_ROWS:,}. Do without it, or take a random share: rng.binomial(counts, share)."
         )
     return np.repeat(np.arange(len(counts)), counts)
+
+
+def once_each(values: Any, counts: Integers, text: str) -> Any:
+    """What was computed on repeated rows, as one value for each tally."""
+    once = values[np.cumsum(counts) - 1]
+    computed, kept = np.asarray(values), np.repeat(np.asarray(once), counts, axis=0)
+    if not (
+        np.allclose(computed, kept, equal_nan=True) if kept.dtype.kind == "f" else (computed == kept).all()
+    ):
+        raise InputError(
+            f"{text!r} gives different values to observations that counts= says are identical. "
+            "Compute it as a column of data, or repeat the rows yourself."
+        )
+    return once
 
 
 def repeated(sample: Sample, need: str) -> tuple[Sample, Integers | None]:

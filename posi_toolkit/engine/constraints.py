@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Floats
+from ..data import Design
 from ..errors import InputError
 from .fitter import Fitter
 from .objective import Objective
@@ -46,20 +47,20 @@ def unrestricted(objective: Objective, start: Floats | None) -> Restriction:
     )
 
 
-def restrict(
-    objective: Objective, names: Sequence[Hashable], constraints: Any, start: Floats | None
-) -> Restriction:
+def restrict(objective: Objective, design: Design, constraints: Any, start: Floats | None) -> Restriction:
     """Minimise under `constraints`, in any form that `fit` takes."""
     standard, back = objective.standardised()
     free_fit = standard.solve(None if start is None else np.linalg.solve(back, start))[0]
     point = np.nan_to_num(free_fit) if start is None else np.linalg.solve(back, start)
     if callable(constraints):
-        return _follow_curve(standard, back, point, _as_vector_function(constraints, names, back))
-    matrix, values = _read_linear(constraints, names)
+        return _follow_curve(standard, back, point, _as_vector_function(constraints, design.names, back))
+    matrix, values = _read_linear(constraints, design)
     return _solve_tangent(standard, back, point, matrix @ back, values, None)[0]
 
 
-def _read_linear(constraints: Any, names: Sequence[Hashable]) -> tuple[Floats, Floats]:
+def _read_linear(constraints: Any, design: Design) -> tuple[Floats, Floats]:
+    names = design.names
+    matrix: Any
     values: Any
     try:
         if isinstance(constraints, Mapping):
@@ -80,6 +81,8 @@ def _read_linear(constraints: Any, names: Sequence[Hashable]) -> tuple[Floats, F
                     matrix.to_numpy(float) @ np.eye(len(names))[[list(names).index(name) for name in matrix]]
                 )
         matrix, values = np.atleast_2d(np.asarray(matrix, float)), np.atleast_1d(np.asarray(values, float))
+        if matrix.shape[1] == len(design.reported_columns):
+            matrix = design.with_strata_intercepts(matrix)
         if matrix.shape != (len(values), len(names)) or not np.isfinite(matrix.sum() + values.sum()):
             raise ValueError(f"A has shape {matrix.shape} and b {values.shape}; both must be finite")
     except Exception as error:

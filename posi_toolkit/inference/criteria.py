@@ -198,7 +198,7 @@ class Criterion:
             penalty = 2.0 if self.name == "aic" else np.log(self.observations)
             value = self._deviance(fitted.loss) + penalty * fitted.rank
         unfitted = ~np.isfinite(value) | (fitted.rank >= self.observations)
-        return Scores(value, np.maximum(lacking, unfitted), fitted.loss)
+        return Scores(value, np.maximum(lacking, unfitted), fitted.loss.copy())  # a view would hold the table
 
     def _deviance(self, loss: Floats) -> Floats:
         """Minus twice the log likelihood, up to a constant, with any dispersion estimated as in R."""

@@ -57,6 +57,11 @@ class Collection:
             raise InputError(f"max_models must be a positive number, such as 10**8, not {max_models!r}.")
         if cover_intercept and not design.intercept:
             raise InputError("cover_intercept=True needs an intercept, and these models have none.")
+        if cover_intercept and design.strata_intercepts:
+            raise InputError(
+                "With strata, the intercept is only the first stratum's, so cover_intercept=True would "
+                "mislead. For their intercepts, write the strata as a factor, and put it in always=."
+            )
         self.focus = self.positions(focus, "focus")
         self._needs = self._main_effects() if hierarchy and models is None else {}
         forced = {*self.focus, *self.positions(always, "always")}

@@ -49,7 +49,7 @@ class Certified:
 
     @cached_property
     def _reported(self) -> Integers:
-        return np.delete(np.arange(len(self._design.names)), self._design.strata_intercepts)
+        return self._design.reported_columns
 
     @property
     def _names(self) -> pd.Index:
@@ -79,7 +79,11 @@ class Certified:
         if isinstance(hessian, pd.DataFrame) and set(hessian.index) == set(hessian.columns) == set(names):
             hessian = hessian.loc[names, names]
         matrix = None if hessian is None else read_matrix(hessian, len(names), "hessian")
-        return Certificate(names, values, certify_model(self._objective, self._restriction, values, matrix))
+        found, shown = certify_model(self._objective, self._restriction, values, matrix), self._reported
+        found = found._replace(
+            step=found.step[shown], error_bound=found.error_bound[shown], std_error=found.std_error[shown]
+        )
+        return Certificate(self._names, values[shown], found)
 
     def leave_one_out(self, *, tolerance: float = 0.01, n_jobs: int | None = None) -> Deletions:
         """The estimate without each row in turn, with error bounds, in about the time of a few fits.

@@ -67,11 +67,14 @@ class FitResult(Displayed, Certified):
     @property
     def strata_intercepts(self) -> pd.Series:
         """Each stratum's own intercept, by its label. Empty for a model that has none."""
-        design = self._design
-        own = self._estimates().estimate[design.strata_intercepts]
-        if design.intercept:  # it is the first stratum's, and the rest are differences from it
-            own[1:] += own[:1]
-        return pd.Series(own, design.sample.strata_labels if len(own) else None, name="intercept")
+        design, restriction = self._design, self._restriction
+        if not design.strata_intercepts:
+            return pd.Series([], dtype=float, name="intercept")
+        sums = np.eye(len(design.names))[design.strata_intercepts]
+        sums[:, : design.intercept] = 1.0  # it is the first stratum's, and the rest are differences from it
+        free = Joint.of(restriction.fitter, range(restriction.basis.shape[1]), sums @ restriction.basis)
+        values = free.table[:, state.ESTIMATE] + sums @ restriction.origin
+        return pd.Series(values, design.sample.strata_labels, name="intercept")
 
     @property
     def multipliers(self) -> Floats:
