@@ -37,6 +37,7 @@ def effect(y, family):
 UNDERSTOOD = {
     "yes in any case": np.where(ROW % 2, labelled("no", "Yes"), labelled("NO", "yes ")),
     "true and false": labelled("False", "TRUE"),
+    "a test's result": labelled("Negative", "Positive"),
     "numerals": labelled("0", "1"),
     "sorted yes before no": pd.Categorical(labelled("no", "Yes")),
     "boolean categories": pd.Categorical(DATA.ill > 0),

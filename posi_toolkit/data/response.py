@@ -14,7 +14,8 @@ from .limits import extreme_units, rescale
 from .rows import Column
 from .vectors import finite_numbers, is_factor, listed
 
-_MEANINGS = {"no": 0, "false": 0, "0": 0, "0.0": 0, "yes": 1, "true": 1, "1": 1, "1.0": 1}
+_PAIRS = [("no", "yes"), ("false", "true"), ("negative", "positive"), ("0", "1"), ("0.0", "1.0")]
+_MEANINGS = {word: meaning for pair in _PAIRS for meaning, word in enumerate(pair)}
 _TIED_WITHIN = np.finfo(float).eps ** 0.5  # R's tolerance, in timefix
 _LAST_DIGITS = 1e-14
 
