@@ -67,6 +67,8 @@ def _few_numbers_among_labels(values: pd.Categorical, labels: list[Hashable], co
 
 
 def _folded(text: str) -> str:
+    if text.isascii() and text.isalnum():  # as most identifiers are
+        return text.lower()
     return _INVISIBLE.sub("", unicodedata.normalize("NFKC", text)).casefold().rstrip(".")
 
 

@@ -136,9 +136,13 @@ def code_survival(parts: dict[str, Column]) -> tuple[Floats, Hashable | None, Fl
 
 def _tie_rounded(times: Floats) -> Floats:
     """Make times equal where they differ only by rounding, as 60.3 - 60.1 and 0.2 do."""
-    distinct, which = np.unique(times, return_inverse=True)
+    distinct = np.unique(times)
     sizes = np.abs(distinct)
     # Unlike R's scale, this one ties neither tiny units, nor seconds since 1970, nor all below an outlier.
     scale = np.minimum(np.maximum(sizes, np.median(sizes)), distinct[-1] - distinct[0])
     apart = np.r_[True, np.diff(distinct) > (_TIED_WITHIN * scale + _LAST_DIGITS * sizes)[1:]]
-    return distinct[apart][np.cumsum(apart) - 1][which].reshape(times.shape)
+    earliest = distinct[apart][np.cumsum(apart) - 1]
+    moved = pd.Index(distinct[~apart]).get_indexer(times.ravel()).reshape(times.shape)
+    tied = times.copy()
+    tied[moved >= 0] = earliest[~apart][moved[moved >= 0]]
+    return tied

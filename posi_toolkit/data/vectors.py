@@ -46,14 +46,20 @@ def in_native_order(values: Any) -> Any:
 
 
 def _without_blanks(series: pd.Series) -> pd.Series:
-    categorical = isinstance(series.dtype, pd.CategoricalDtype)
-    if not (categorical or is_string_dtype(series.dtype)):
+    if isinstance(series.dtype, pd.CategoricalDtype):
+        blanks = list(filter(_is_blank, series.cat.categories.tolist()))
+        return series.cat.remove_categories(blanks) if blanks else series
+    if series.dtype.type is np.object_:
+        blank = np.fromiter(map(_is_blank, series.to_numpy()), bool, len(series))
+    elif series.dtype.type is str:
+        blank = (series.str.strip() == "").to_numpy(bool, na_value=False)
+    else:
         return series
-    values = series.cat.categories if categorical else series if series.dtype == object else series.unique()
-    blanks = list({value for value in values.tolist() if isinstance(value, str) and not value.strip()})
-    if not blanks:
-        return series
-    return series.cat.remove_categories(blanks) if categorical else series.mask(series.isin(blanks))
+    return series.mask(blank) if blank.any() else series
+
+
+def _is_blank(value: Any) -> bool:
+    return isinstance(value, str) and not value.strip()
 
 
 def kind_of(values: Vector) -> str:
