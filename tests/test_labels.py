@@ -168,6 +168,11 @@ def test_the_summary_names_a_survival_event():
     assert "the event is 'dead'" in repr(pt.fit(DATA.a, pt.Surv(DATA.time, vital), family="cox"))
 
 
+def test_a_blank_among_long_identifiers_leaves_them_apart():
+    ids = pd.Series(["", *(2**60 + ROW[1:] % 8).tolist()], dtype=object)
+    assert len(pt.fit("y ~ a", data=DATA, cluster=ids).influence) == 8
+
+
 def test_a_formula_can_mend_the_labels_that_it_reads():
     mended = pt.fit("y ~ C(g.str.lower())", data=with_slip("Ward A"))
     assert_allclose(mended.coef, pt.fit("y ~ g", data=with_slip("ward a")).coef)

@@ -126,7 +126,7 @@ def code_survival(parts: dict[str, Column]) -> tuple[Floats, Hashable | None, Fl
             f"Each stop time must be after its start, but stop <= start in {empty.sum():,} of the rows, "
             f"such as ({start[empty][0]:g}, {stop[empty][0]:g}]. Correct or remove them."
         )
-    if start is None and stop.min() < -_LAST_DIGITS * stop.max():
+    if start is None and stop.min() < -_TIED_WITHIN * min(abs(stop.max()), 1.0):
         raise InputError(
             f"The follow-up {parts['time'].name!r} holds {stop.min():g}, but cannot be negative. Set a "
             "missing code to NaN. For times from another origin, give each row's entry as start=."

@@ -49,13 +49,12 @@ def _without_blanks(series: pd.Series) -> pd.Series:
     if isinstance(series.dtype, pd.CategoricalDtype):
         blanks = list(filter(_is_blank, series.cat.categories.tolist()))
         return series.cat.remove_categories(blanks) if blanks else series
-    if series.dtype.type is np.object_:
-        blank = np.fromiter(map(_is_blank, series.to_numpy()), bool, len(series))
-    elif series.dtype.type is str:
-        blank = (series.str.strip() == "").to_numpy(bool, na_value=False)
-    else:
-        return series
-    return series.mask(blank) if blank.any() else series
+    if series.dtype.type is np.object_:  # pandas 2's mask would turn long whole numbers into floats
+        values = series.to_numpy()
+        return pd.Series(np.where(list(map(_is_blank, values)), np.array(None), values), dtype=object)
+    if series.dtype.type is str:
+        return series.mask((series.str.strip() == "").to_numpy(bool, na_value=False))
+    return series
 
 
 def _is_blank(value: Any) -> bool:
