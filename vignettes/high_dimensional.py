@@ -43,7 +43,8 @@ print(f"Smallest adjusted p-value, split:     {valid.to_frame().p_adjusted.min()
 # ## Or cover every small model
 #
 # `max_size=2` keeps all the patients, and covers every gene and every pair. To keep this page quick we
-# first take the most variable genes. That filter never sees the outcome, unlike a screen.
+# first take the most variable genes. That filter never sees the outcome, unlike a screen. Among so
+# many genes some third one nearly always lowers the BIC, and `select` warns that it could not add it.
 
 variable = genes[genes.var().nlargest(300).index]
 pairs = pt.posi(variable, survival, family="cox", max_size=2, rng=0, progress=False)
