@@ -28,7 +28,7 @@ from .records import Term
 from .rows import Rows
 from .scope import Scope, Variables, evaluate, evaluating, one_per_row
 from .tables import Table
-from .tallies import once_each
+from .tallies import once_each, repetition
 from .vectors import Vector, as_numbers, finite_numbers, is_factor
 
 _ONE = FormulaTerm([FormulaFactor("1", eval_method="literal")])
@@ -52,12 +52,12 @@ class FormulaCovariates:
         """Code the kept rows, as in a formula with an intercept if that is `spanned`."""
         sources = {name: column.name for name, column in self.scope.columns.items()}
         coding = FormulaCoding(self.products, spanned, sources, self.scope.variables, counts is not None)
-        repeated = self.scope.repeat(kept, counts)
-        rows = kept if repeated is None else repeated
+        repeats = counts if counts is not None and self.scope.across_rows else None
+        rows = kept if repeats is None else kept[repetition(repeats, self.scope.across_rows)]
         blocks, labels, spanning = coding.learn(self.scope.on(rows), len(rows), self.widest)
-        if counts is not None and repeated is not None:
+        if repeats is not None:
             blocks = [
-                once_each(own.T, counts, _text(p)).T for own, p in zip(blocks, self.products, strict=True)
+                once_each(own.T, repeats, _text(p)).T for own, p in zip(blocks, self.products, strict=True)
             ]
         names: list[Hashable] = []
         terms = []

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Booleans, Integers
+from ..checks import is_whole
 from ..errors import InputError
 from .tables import Table, as_table
 from .vectors import Vector, listed, vector_of
@@ -24,7 +25,7 @@ class Column(NamedTuple):
 
 def is_name(value: Any) -> bool:
     """Whether an argument names a column, as opposed to holding values."""
-    return isinstance(value, str | int | np.integer) and not isinstance(value, bool)
+    return isinstance(value, str) or is_whole(value)
 
 
 class Rows:

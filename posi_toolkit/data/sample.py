@@ -41,12 +41,15 @@ class SampleBuilder:
     ----------
     kept
         After `settle`: the rows to analyse, in the caller's order.
+    counts
+        After `settle`: how many observations each of them stands for, unless that is 1 for all.
     order
         After `build`: the place in `kept` of each of the sample's rows; None if they are the same.
     """
 
     kept: Integers
-    order: Integers | None
+    counts: Integers | None
+    order: Integers | None = None
 
     def __init__(
         self,
@@ -98,6 +101,8 @@ class SampleBuilder:
     def settle(self) -> Integers:
         """Fix the rows to analyse. Call it once every column has noted its missing values."""
         self.kept, self.dropped, self.missing = self.rows.settle()
+        counts = self._numbers("counts", 1.0)
+        self.counts = counts.astype(np.int64) if counts.max() > 1 else None
         return self.kept
 
     def on_kept(self, column: Column) -> Column:
@@ -112,15 +117,13 @@ class SampleBuilder:
         column = self.on_kept(self.columns[role])
         return np.array(finite_numbers(column.values, column.name))
 
-    @property
-    def counts(self) -> Integers | None:
-        """How many observations each kept row stands for, unless that is 1 for all."""
-        counts = self._numbers("counts", 1.0)
-        return counts.astype(np.int64) if counts.max() > 1 else None
-
     def build(self, response: Response, name: str) -> Sample:
         """The sample, given the response on the kept rows."""
-        sample = self._in_order(response, name)
+        sample = self._of_kept_rows(response, name)
+        if isinstance(self.family, Cox):
+            sample = self._rearranged(*_by_risk_set(sample))
+        if "trials" in self.columns:
+            sample = self._rearranged(*_by_outcome(sample, self._numbers("trials", 1.0)))
         if is_matched(sample):
             sample = self._rearranged(*as_matched(sample))
         need = need_of_single_rows(sample)
@@ -135,55 +138,43 @@ class SampleBuilder:
         self.order = order if self.order is None else take(self.order, order)
         return sample
 
-    def _in_order(self, response: Response, name: str) -> Sample:
-        """The kept rows, sorted for Cox and halved for trials."""
-        family, counts = self.family, self.counts
+    def _of_kept_rows(self, response: Response, name: str) -> Sample:
+        """The sample in the caller's order."""
+        family, rows = self.family, self.kept
         _check_pairing(family, "time" in response)
-        order: Integers | None = None
-        clusters = cluster_labels = strata = strata_labels = start = stop = event = trials = None
+        clusters = cluster_labels = strata = strata_labels = start = stop = None
         if "cluster" in self.columns:
             clusters, cluster_labels = cluster_codes(self.on_kept(self.columns["cluster"]))
         if self.strata:
             strata, strata_labels = strata_codes([self.on_kept(column) for column in self.strata])
         if isinstance(family, Cox):
             y, event, stop, start = code_survival(response)
-            order = np.lexsort((y, -stop) if strata is None else (y, -stop, strata))
-            y = y[order]
         else:
             y, event = code_response(response["y"], family)
-            if "trials" in self.columns:
-                order, y, trials = split_trials(y, self._numbers("trials", 1.0))
-            elif family.proportions and "weights" not in self.columns:
+            if family.proportions and "trials" not in self.columns and "weights" not in self.columns:
                 refuse_bare_proportions(y, name)
-        self.order = order
-
-        def ordered(values: Any) -> Any:
-            return None if values is None else take(values, order)
-
-        repeats = (np.ones(len(y)) if trials is None else trials) * (1 if counts is None else ordered(counts))
-        prior, offset = ordered(self._numbers("weights", 1.0)), ordered(self._numbers("offset", 0.0))
+        repeats = np.ones(len(y)) if self.counts is None else self.counts.astype(float)
+        prior, offset = self._numbers("weights", 1.0), self._numbers("offset", 0.0)
         prior /= prior.max()
-        rows, index = ordered(self.kept), self.rows.index
-        if index is None:
-            index = pd.RangeIndex(self.rows.length)
+        index = pd.RangeIndex(self.rows.length) if self.rows.index is None else self.rows.index
         return Sample(
             family=family,
             response=name,
             y=np.array(y),
-            weights=prior * repeats * (repeats.sum() / (prior * repeats).sum()),
+            weights=_averaging_one(prior * repeats, repeats),
             offset=offset,
             repeats=repeats,
             rows=rows,
-            index=index if order is None and len(rows) == len(index) else index.take(rows),
-            counts=ordered(counts),
-            clusters=ordered(clusters),
+            index=index if len(rows) == len(index) else index.take(rows),
+            counts=self.counts,
+            clusters=clusters,
             cluster_labels=cluster_labels,
             serial=self.serial is not None,
             chosen_blocks=isinstance(self.serial, bool | np.bool_),
-            strata=ordered(strata),
+            strata=strata,
             strata_labels=strata_labels,
-            start=ordered(start),
-            stop=ordered(stop),
+            start=start,
+            stop=stop,
             weight_function=self.weight_function,
             weights_name=self.columns["weights"].name if "weights" in self.columns else None,
             weighted=self.weight_function is not None or bool(prior.min() < 1),
@@ -192,6 +183,27 @@ class SampleBuilder:
             dropped=self.dropped,
             missing=self.missing,
         )
+
+
+def _averaging_one(weights: Floats, repeats: Floats) -> Floats:
+    return weights * (repeats.sum() / weights.sum())
+
+
+def _by_risk_set(sample: Sample) -> tuple[Sample, Integers]:
+    """A Cox sample in the order that its running sums need, and that order."""
+    assert sample.stop is not None
+    keys = (sample.y, -sample.stop)
+    order = np.lexsort(keys if sample.strata is None else (*keys, sample.strata))
+    return sample.take(order), order
+
+
+def _by_outcome(sample: Sample, trials: Floats) -> tuple[Sample, Integers]:
+    """Each row as its successes and its failures, and the source of each."""
+    order, y, outcomes = split_trials(sample.y, trials)
+    halves = sample.take(order)
+    repeats = halves.repeats * outcomes
+    weights = _averaging_one(halves.weights * outcomes, repeats)
+    return replace(halves, y=y, repeats=repeats, weights=weights), order
 
 
 def _split(strata: Any) -> list[Any]:
@@ -215,7 +227,8 @@ def _checked_counts(column: Column, role: str) -> Floats:
         allowed = "finite" if role == "weights" else f"whole numbers up to {_MOST_COUNTED:.0e}"
         raise InputError(
             f"{role} must be {allowed} and not negative, but {column.name!r} holds {values[bad][0]:g}. "
-            "Correct it, or use 0 to leave a row out. Sampling weights go in weights=."
+            "Correct it, or use 0 to leave a row out."
+            + (" Sampling weights go in weights=." if role == "counts" else "")
         )
     return values
 

@@ -98,18 +98,19 @@ class Scope:
         """The columns on some rows."""
         return {name: column.values[kept] for name, column in self.columns.items()}
 
-    def repeat(self, kept: Integers, counts: Integers | None) -> Integers | None:
-        """The kept rows as often as they count, if an expression may look at other rows, as a mean does."""
-        across = [own.text for own in self.expressions if not works_row_by_row(own, self.variables)]
-        return kept[repetition(counts, repr(across[0]))] if across and counts is not None else None
+    @property
+    def across_rows(self) -> str:
+        """An expression that may look at other rows, as a mean does, in quotes. Empty if there is none."""
+        doubtful = (own for own in self.expressions if not works_row_by_row(own, self.variables))
+        return next((repr(own.text) for own in doubtful), "")
 
     def response(self, expression: Expression, kept: Integers, counts: Integers | None) -> Response:
         """Evaluate the left side of the formula on the kept rows."""
         if expression.code is None:
             column = self.columns[expression.reads[0]]
             return {"y": column._replace(values=column.values[kept])}
-        if counts is not None and (rows := self.repeat(kept, counts)) is not None:
-            parts = self.response(expression, rows, None).items()
+        if counts is not None and self.across_rows:
+            parts = self.response(expression, kept[repetition(counts, self.across_rows)], None).items()
             return {
                 role: own._replace(values=once_each(own.values, counts, expression.text))
                 for role, own in parts

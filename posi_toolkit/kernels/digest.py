@@ -18,7 +18,7 @@ def digest_columns(bits: Integers, checksums: Integers, largest: Integers) -> No
     for j in range(len(bits)):
         column, total, top = bits[j], 0, 0
         for i in range(len(column)):
-            # The halves are multiplied apart, which vectorises, and keeps the high bits from overflowing.
+            # Folded to 32 bits, a value times its place cannot overflow, and the product vectorises.
             low, high = np.uint32(column[i]), np.uint32(column[i] >> 32)
             total += np.int64(np.uint64(low ^ high) * np.uint64(np.uint32(2 * i + 1))) + column[i]
             size = column[i] & _UNSIGNED

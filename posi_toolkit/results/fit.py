@@ -198,4 +198,4 @@ class FitResult(Displayed, Certified):
         """Put values for the sample's rows back in the caller's order, joining trials and copies."""
         sample = self._design.sample
         joined = values.groupby(sample.rows).agg(how).mask(values.isna().groupby(sample.rows).any())
-        return joined.set_axis(sample.index[np.unique(sample.rows, return_index=True)[1]])
+        return joined.set_axis(self._row_labels)

@@ -220,10 +220,10 @@ class PosiResult(Displayed, HasCondition):
             return plots.condition(self.condition.to_frame(), ax)
         table, design = self.conf_int(terms, level, response=response), self._submodels().design
         columns = [design.columns[design.names.index(name)] for name in table.index]
-        spreads = [np.cov(own, fweights=design.sample.repeats.astype(np.int64)) ** 0.5 for own in columns]
+        repeats = design.sample.repeats.astype(np.int64)
         units = [
-            sd if per_sd and len(np.unique(own)) > 2 else 1.0
-            for own, sd in zip(columns, spreads, strict=True)
+            np.cov(own, fweights=repeats) ** 0.5 if per_sd and len(np.unique(own)) > 2 else 1.0
+            for own in columns
         ]
         return plots.intervals(table, np.array(units), level, ax)
 
