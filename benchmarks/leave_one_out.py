@@ -27,12 +27,12 @@ def seconds(run: Callable[[], object], repeats: int = 3) -> float:
 
 def leave_one_out(X: np.ndarray, y: object, family: str) -> None:
     model = pt.fit(X, y, family=family)
-    found, objective, start = model.leave_one_out(n_jobs=1), model._objective, model.coef.to_numpy()
+    found, objective, start = model.leave_one_out(n_jobs=1), model._model.objective, model.coef.to_numpy()
     rows = np.arange(0, N, N // REFITS)
 
     def refits() -> np.ndarray:  # the compiled solver alone, with no reading of the data
-        samples = (objective.sample.with_weights(1.0 * (objective.sample.rows != row)) for row in rows)
-        return np.array([replace(objective, sample=sample).solve(start)[0] for sample in samples])
+        samples = (objective.sample.without(objective.sample.rows == row) for row in rows)
+        return np.array([replace(objective, sample=sample).solve(start) for sample in samples])
 
     quick, slow = seconds(lambda: model.leave_one_out(n_jobs=1)), seconds(refits) * N / len(rows)
     ratios = np.abs(found.coef.iloc[rows] - refits()) / found.error_bound.iloc[rows]

@@ -1,7 +1,7 @@
 """Honest inference after model selection and screening.
 
 `posi` gives intervals that hold whichever model was chosen, `screen` tests many features at once,
-and `fit` fits one model, with certificates for its approximations.
+and `fit` fits one model, with certificates for its approximations. `load` opens a saved result.
 """
 
 from .api.alpha import estimate_alpha
@@ -11,7 +11,7 @@ from .api.fit import fit
 from .api.posi import posi
 from .api.screen import screen
 from .api.split import split_posi
-from .data import Surv, leverage_weights
+from .data import leverage_weights
 from .errors import InputError, PosiWarning
 from .losses import (
     Binomial,
@@ -25,14 +25,9 @@ from .losses import (
     Probit,
     PseudoHuber,
 )
-from .results.certificate import Certificate
-from .results.condition import Condition
-from .results.curve import Curve
-from .results.deletions import Deletions
-from .results.fit import FitResult
-from .results.posi import PosiResult
-from .results.region import Region
-from .results.screen import ScreenResult
+from .results import Certificate, Condition, Curve, Deletions, FitResult, PosiResult, Region, ScreenResult
+from .results.load import load
+from .tables import Surv
 
 __version__ = "0.1.0"
 
@@ -63,6 +58,7 @@ __all__ = [
     "estimate_alpha",
     "fit",
     "leverage_weights",
+    "load",
     "posi",
     "posi_constant",
     "screen",

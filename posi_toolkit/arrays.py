@@ -1,7 +1,8 @@
-"""Array type names, and the buffers that the kernels work in."""
+"""Array type names, aligned buffers, and small operations on indices."""
 
 import math
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -9,6 +10,7 @@ from numpy.typing import DTypeLike, NDArray
 Floats = NDArray[np.floating[Any]]
 Integers = NDArray[np.integer[Any]]
 Booleans = NDArray[np.bool_]
+Record = TypeVar("Record", bound=tuple[Any, ...])
 
 CACHE_LINE = 64
 LANES = 16
@@ -37,3 +39,31 @@ def read_only(values: Any, dtype: DTypeLike = np.float64) -> NDArray[Any]:
 def ratio(numerator: Floats, denominator: Floats) -> Floats:
     """A quotient that is 0 where the denominator is."""
     return numerator / np.where(denominator > 0, denominator, np.inf)
+
+
+def blocks(count: int, size: float) -> list[range]:
+    """Split range(count) into near-equal blocks of at most `size`."""
+    n_blocks = -(-count // max(int(size), 1))
+    return [range(count * block // n_blocks, count * (block + 1) // n_blocks) for block in range(n_blocks)]
+
+
+def by_group(codes: Integers) -> tuple[Integers, Integers]:
+    """The rows in order of their group, and each group's bounds among them."""
+    return np.argsort(codes, kind="stable"), np.r_[0, np.cumsum(np.bincount(codes))]
+
+
+def entries(record: Record, which: Any) -> Record:
+    """Some entries of a named tuple of arrays."""
+    return type(record)(*(values[which] for values in record))
+
+
+def joined(records: Sequence[Any]) -> Any:
+    """Arrays end to end; or named tuples of them, field by field."""
+    if isinstance(records[0], np.ndarray):
+        return np.concatenate(records)
+    return type(records[0])(*map(joined, zip(*records, strict=True)))
+
+
+def is_measured(values: Floats) -> bool:
+    """Whether a column has more than two values."""
+    return bool(((values != values.min()) & (values != values.max())).any())

@@ -1,8 +1,12 @@
-"""The error and the warnings that the package raises."""
+"""The error and the warning that the package raises, and where it was called from."""
 
 import sys
 import warnings
 from pathlib import Path
+from types import FrameType
+from typing import Any
+
+_PACKAGE = str(Path(__file__).parent)
 
 
 class InputError(ValueError):
@@ -30,9 +34,19 @@ class PosiWarning(UserWarning):
     """
 
 
+def caller() -> tuple[FrameType, int]:
+    """The innermost frame outside the package, and how many calls deep the asking function is in it."""
+    frame, depth = sys._getframe(1), 0
+    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
+        frame, depth = frame.f_back, depth + 1
+    return frame, depth
+
+
 def warn(message: str) -> None:
     """Issue a `PosiWarning` that points at the caller's own line."""
-    package, frame, level = str(Path(__file__).parent), sys._getframe(), 1
-    while frame.f_back and frame.f_code.co_filename.startswith(package):
-        frame, level = frame.f_back, level + 1
-    warnings.warn(message, PosiWarning, stacklevel=level)
+    warnings.warn(message, PosiWarning, stacklevel=caller()[1] + 1)
+
+
+def listed(items: Any, most: int = 6) -> str:
+    """The first few items, for a message."""
+    return ", ".join(map(repr, list(items[:most]))) + (", ..." if len(items) > most else "")

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from .arrays import Booleans, Floats
-from .certificates.radii import LIMIT
-from .errors import InputError
-from .inference.critical import Maxima, pointwise_critical
+from .certificates import LIMIT
+from .inference import Maxima, pointwise_critical
+from .tolerances import TINY
 
 try:
     from matplotlib import pyplot, ticker, transforms
@@ -22,12 +22,6 @@ _AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
 _STEPS = [1, 2, 5, 10]
 _RASTER = 2000
 _MAX_CHOICES = 30
-
-
-def check_kind(kind: Any, first: str) -> None:
-    """Refuse a picture that a result does not have."""
-    if kind not in (first, "maxima", "condition"):
-        raise InputError(f"kind must be {first!r}, 'maxima' or 'condition', not {kind!r}.")
 
 
 def intervals(table: pd.DataFrame, units: Floats, level: float, ax: Any) -> Any:
@@ -56,7 +50,7 @@ def intervals(table: pd.DataFrame, units: Floats, level: float, ax: Any) -> Any:
             0.5, 0.5, "No terms were selected", transform=ax.transAxes, ha="center", backgroundcolor="white"
         )
     labels = [
-        str(name) + f" (per {unit:.3g})" * bool(unit != 1)
+        str(name) if unit == 1 else f"{name} (per {unit:.3g})"
         for name, unit in zip(table.index, units, strict=True)
     ]
     ax.set_yticks(rows, labels, **_AS_TEXT)
@@ -103,7 +97,7 @@ def curve(table: pd.DataFrame, choices: Sequence[Hashable], name: Hashable, leve
 
     pitch = 0.068 * span
     heights = low - pitch * (1 + np.arange(len(marks)))
-    bottom = low - pitch * (len(marks) + 0.7) * bool(marks)
+    bottom = low - pitch * (len(marks) + 0.7) if marks else low
     if marks:
         present = np.array([own for _, own in marks], float)
         stripes = np.repeat(present, 4, axis=0) * np.tile([0, 1, 1, 0], len(marks))[:, None]
@@ -133,7 +127,7 @@ def features(table: pd.DataFrame, selected: Booleans | None, alpha: float, ax: A
     ax = _axes(ax, 3.6)
     places, tested = np.arange(1, len(table) + 1), table.statistic.notna().to_numpy()
     chosen = np.zeros(len(table), bool) if selected is None else selected
-    raw, adjusted = -np.log10(np.maximum(table[["p_value", "p_adjusted"]].to_numpy(), 1e-300)).T
+    raw, adjusted = -np.log10(np.maximum(table[["p_value", "p_adjusted"]].to_numpy(), TINY)).T
     heights, line, what = raw, -np.log10(alpha / max(tested.sum(), 1)), "p-value"
     if raw[~chosen].max(initial=0.0) >= raw[chosen].min(initial=np.inf):
         heights, line, what = adjusted, -np.log10(alpha), "adjusted p-value"

@@ -9,13 +9,10 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 from .api.screen import screen
 from .arrays import Booleans
-from .checks import is_whole
-from .data import Surv
-from .data.labels import encode_labels
-from .data.tables import as_table, refuse_row_numbers
-from .data.vectors import is_factor
+from .checks import check_whole
 from .errors import InputError
 from .losses import as_family
+from .tables import Surv, as_table, encode_labels, is_factor, refuse_row_numbers
 
 
 class ScreenSelector(SelectorMixin, BaseEstimator):
@@ -85,8 +82,7 @@ class ScreenSelector(SelectorMixin, BaseEstimator):
         """
         if y is None:
             raise InputError("ScreenSelector requires y to be passed, but the target y is None.")
-        if not is_whole(self.min_features) or self.min_features < 0:
-            raise InputError(f"min_features must be a whole number of 0 or more, not {self.min_features!r}.")
+        check_whole("min_features", self.min_features)
         if hasattr(X, "columns"):
             refuse_row_numbers(as_table(X, "X"))
         X = validate_data(self, X, accept_sparse="csc", ensure_all_finite="allow-nan", ensure_min_samples=2)
@@ -103,8 +99,8 @@ class ScreenSelector(SelectorMixin, BaseEstimator):
         )
 
         table = result.to_frame()
-        self.support_ = table.index.isin(result.selected(self.alpha, k=self.k, fdp=self.fdp, fdr=self.fdr))
-        self.support_[result._strongest(self.min_features)] = True
+        selected = result.selected(self.alpha, k=self.k, fdp=self.fdp, fdr=self.fdr)
+        self.support_ = table.index.isin(selected + result.strongest(self.min_features))
         self.table_ = table.set_axis(getattr(self, "feature_names_in_", table.index)).rename_axis("feature")
         self.scores_, self.pvalues_ = table.statistic.to_numpy(), table.p_adjusted.to_numpy()
         return self

@@ -1,4 +1,7 @@
-"""Slow, plain NumPy versions of what the kernels compute. They share no code with the package."""
+"""Slow, plain NumPy versions of what the kernels compute.
+
+They take the package's multipliers, which are tested apart, so that every draw can be compared.
+"""
 
 import itertools
 from dataclasses import dataclass
@@ -8,8 +11,7 @@ import pandas as pd
 from scipy import optimize, special, stats
 
 import posi_toolkit as pt
-from posi_toolkit.api.arguments import draw_seed
-from posi_toolkit.inference.multipliers import Multipliers
+from posi_toolkit.inference import Multipliers, draw_seed
 from posi_toolkit.losses import exp
 
 
@@ -143,10 +145,9 @@ def fit(name, X, y, *, weights=None, offset=0.0, cluster=None, **cox):
     return Fit(coef[slopes], influence[:, slopes], hessian, scores)
 
 
-def multipliers(rng, units, draws, name="", y=None):
-    """The matrix that a call with this `rng` uses. Cox hands its rows out in order of falling time."""
-    matrix = Multipliers(draw_seed(rng), units, draws).matrix.astype(float)
-    return matrix[np.argsort(np.lexsort((y[1], -y[0])))] if name == "cox" and units == len(y[0]) else matrix
+def multipliers(rng, units, draws):
+    """The matrix that a call with this `rng` uses."""
+    return Multipliers(draw_seed(rng), units, draws).matrix.astype(float)
 
 
 def draws(influence, matrix):

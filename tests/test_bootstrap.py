@@ -4,10 +4,10 @@ import numpy as np
 import oracle
 import pandas as pd
 import pytest
+from internals import bootstrap, collection_of
 from numpy.testing import assert_allclose
 
 import posi_toolkit as pt
-from posi_toolkit.execution import Runner
 from posi_toolkit.inference import multipliers
 from posi_toolkit.inference.multipliers import Multipliers
 
@@ -24,7 +24,7 @@ COLLECTIONS = {
 
 
 def brute_maxima(name, X, y, models, covered, units, **options):
-    matrix, maxima = oracle.multipliers(0, units, DRAWS, name, y), np.zeros(DRAWS)
+    matrix, maxima = oracle.multipliers(0, units, DRAWS), np.zeros(DRAWS)
     for model in models:
         influence = oracle.fit(name, X[list(model)], y, **options).influence
         kept = [term in covered for term in model]
@@ -33,9 +33,7 @@ def brute_maxima(name, X, y, models, covered, units, **options):
 
 
 def by_cross_products(result):
-    submodels = result._submodels()
-    matrix = Multipliers(result._seed, submodels.design.sample.n_units, result.n_resamples)
-    return submodels.sweep(matrix, Runner(1), shortcut=True)
+    return bootstrap(result, by_products=True)[0].max(axis=0)
 
 
 @pytest.mark.parametrize("kind", COLLECTIONS)
@@ -47,10 +45,10 @@ def test_maxima_of_every_family_and_collection(name, kind):
     result = pt.posi(X, oracle.response(name, y), family=family, n_resamples=DRAWS, rng=0, **arguments)
     assert set(result.models) == set(map(tuple, models))
     expected = brute_maxima(name, X, y, models, covered, len(X))
-    assert_allclose(result._maxima.values, expected, **SINGLE)
+    assert_allclose(result.null_distribution, expected, **SINGLE)
     assert result.critical_value == pytest.approx(max(expected[95], 1.959964), abs=2e-5)
     if name == "gaussian":
-        assert_allclose(np.sort(by_cross_products(result).maxima.max(axis=0)), expected, **SINGLE)
+        assert_allclose(np.sort(by_cross_products(result)), expected, **SINGLE)
 
 
 @pytest.mark.parametrize("dependence", ["rows", "cluster", "serial"])
@@ -72,17 +70,17 @@ def test_every_family_through_every_call(name, dependence):
 
     result = pt.posi(X, outcome, n_resamples=DRAWS, rng=0, **ours)
     expected = brute_maxima(name, X, y, oracle.subsets("abc"), "abc", units, **theirs)
-    assert_allclose(result._maxima.values, expected, **SINGLE)
+    assert_allclose(result.null_distribution, expected, **SINGLE)
     assert_allclose(result.conf_int().upper, full.coef + result.critical_value * full.hc0, rtol=1e-7)
     if name == "gaussian":
-        assert_allclose(np.sort(by_cross_products(result).maxima.max(axis=0)), expected, **SINGLE)
+        assert_allclose(np.sort(by_cross_products(result)), expected, **SINGLE)
 
     hits = pt.screen(X[["a", "b"]], outcome, adjust=X.c, n_resamples=DRAWS, rng=0, **ours)
     fits = [oracle.fit(name, X[[feature, "c"]], y, **theirs) for feature in "ab"]
     assert_allclose(hits.to_frame().estimate, [own.coef[0] for own in fits], rtol=1e-8)
     assert_allclose(hits.to_frame().std_error, [own.hc0[0] for own in fits], rtol=1e-6)
     assert_allclose(
-        hits._maxima.values, brute_maxima(name, X, y, ["ac", "bc"], "ab", units, **theirs), **SINGLE
+        hits.null_distribution, brute_maxima(name, X, y, ["ac", "bc"], "ab", units, **theirs), **SINGLE
     )
 
 
@@ -92,7 +90,9 @@ def test_a_factor_enters_and_leaves_whole():
     result = pt.posi(X, y, family="poisson", n_resamples=DRAWS, rng=0)
     coded = X.assign(q=1.0 * (X.f == "q"), r=1.0 * (X.f == "r"))
     models = ["".join(model).replace("f", "qr") for model in oracle.subsets("abf")]
-    assert_allclose(result._maxima.values, brute_maxima("poisson", coded, y, models, "abqr", 120), **SINGLE)
+    assert_allclose(
+        result.null_distribution, brute_maxima("poisson", coded, y, models, "abqr", 120), **SINGLE
+    )
 
 
 @pytest.mark.parametrize("shortcut", [False, True])
@@ -105,7 +105,7 @@ def test_the_intercept_is_covered_on_request(shortcut):
         own = oracle.fit("gaussian", X[list(model)], y)
         influence = np.linalg.solve(own.hessian, own.scores.T).T
         expected = np.maximum(expected, np.abs(oracle.draws(influence, matrix)).max(axis=0))
-    found = by_cross_products(result).maxima.max(axis=0) if shortcut else result._maxima.values
+    found = by_cross_products(result) if shortcut else result.null_distribution
     assert_allclose(np.sort(found), np.sort(expected), **SINGLE)
     assert list(result.conf_int(["b"]).index) == ["Intercept", "b"]
 
@@ -120,7 +120,7 @@ def test_forms_of_the_response_share_the_multipliers():
         for form in (y, np.log(y))
     ]
     expected = np.abs(oracle.draws(np.hstack([own.influence for own in fits]), matrix)).max(axis=0)
-    assert_allclose(result._maxima.values, np.sort(expected), **SINGLE)
+    assert_allclose(result.null_distribution, np.sort(expected), **SINGLE)
     assert_allclose(result.conf_int(response="log").estimate, fits[-1].coef)
     assert result.n_models == 6
     assert result.to_frame().response.value_counts().to_dict() == {"y": 4, "log": 4}
@@ -141,9 +141,9 @@ def test_cross_products_hand_hard_models_to_the_general_kernel(trouble):
     }.get(trouble, noise)
     y = X.a + X.b + 1e-7 * noise**2 if trouble == "nearly perfect" else y
     result = pt.posi(X, y, max_size=3, n_resamples=DRAWS, rng=0)
-    sweep = by_cross_products(result)
-    assert_allclose(np.sort(sweep.maxima.max(axis=0)), result._maxima.values, **SINGLE)
-    assert sweep.flagged.sum() == sum(result.flagged.values())
+    maxima, flagged = bootstrap(result, by_products=True)
+    assert_allclose(np.sort(maxima.max(axis=0)), result.null_distribution, **SINGLE)
+    assert np.sum(flagged) == sum(result.flagged.values())
 
 
 @pytest.mark.parametrize("clustered", ["no", "nested", "crossed"])
@@ -154,7 +154,7 @@ def test_absorbed_fixed_effects_change_nothing(clustered):
     cluster = {"no": None, "nested": np.arange(240) // 16, "crossed": rng.integers(15, size=240)}[clustered]
     shared = {"cluster": cluster, "weights": rng.uniform(0.5, 2, 240)}
     result = pt.posi(X, y, focus="a", always=["firm", "year"], n_resamples=DRAWS, rng=0, **shared)
-    assert (result._submodels().fitter.absorbed is None) == (clustered == "crossed")
+    assert (collection_of(result).reduced.absorbed is None) == (clustered == "crossed")
     with np.errstate(all="raise"), pytest.warns(pt.PosiWarning) if clustered == "nested" else np.errstate():
         plain = pt.fit(X.drop(columns="c"), y, **shared).conf_int().loc["a"]
     ours = result.conf_int(["b"]).loc["a"]
@@ -165,16 +165,18 @@ def test_absorbed_fixed_effects_change_nothing(clustered):
     coded = pd.get_dummies(X, drop_first=True, dtype=float)
     models = [("a", *model, *coded.columns[3:]) for model in oracle.subsets("bc", 0)]
     expected = brute_maxima("gaussian", coded, y, models, ["a"], 240 if cluster is None else 15, **shared)
-    assert_allclose(result._maxima.values, expected, **SINGLE)
-    assert_allclose(np.sort(by_cross_products(result).maxima.max(axis=0)), expected, **SINGLE)
+    assert_allclose(result.null_distribution, expected, **SINGLE)
+    assert_allclose(np.sort(by_cross_products(result)), expected, **SINGLE)
 
 
 def test_multipliers_made_in_blocks_equal_those_held_whole(monkeypatch):
     X, y = oracle.simulate("gaussian", n=2500, p=3)
     held = pt.posi(X, y, n_resamples=DRAWS, rng=0)
-    assert_allclose(np.sort(by_cross_products(held).maxima.max(axis=0)), held._maxima.values, **SINGLE)
+    assert_allclose(np.sort(by_cross_products(held)), held.null_distribution, **SINGLE)
     monkeypatch.setattr(multipliers, "_HELD_CELLS", 0)
-    assert_allclose(pt.posi(X, y, n_resamples=DRAWS, rng=0)._maxima.values, held._maxima.values, **SINGLE)
+    assert_allclose(
+        pt.posi(X, y, n_resamples=DRAWS, rng=0).null_distribution, held.null_distribution, **SINGLE
+    )
 
 
 def test_multipliers_are_independent_standard_normals():

@@ -6,12 +6,11 @@ import numpy as np
 import oracle
 import pandas as pd
 import pytest
+from internals import build_design, listing
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 
 import posi_toolkit as pt
-from posi_toolkit.data import build_design
-from posi_toolkit.models import Collection
 
 
 @pytest.fixture(scope="module")
@@ -28,9 +27,7 @@ def test_numbering_lists_exactly_the_allowed_subsets(table, seed):
     names = [term.name for term in design.terms]
     always, rivals = list(rng.choice(names[:8], rng.integers(2))), ["e", str(rng.choice(["c", "d", "a:b"]))]
     max_size, hierarchy = int(rng.integers(1, 12)), bool(seed % 3)
-    collection = Collection(
-        design, max_size=max_size, always=always, alternatives=[rivals], hierarchy=hierarchy
-    )
+    collection = listing(design, max_size=max_size, always=always, alternatives=[rivals], hierarchy=hierarchy)
 
     def within(term):
         return (
@@ -52,16 +49,16 @@ def test_numbering_lists_exactly_the_allowed_subsets(table, seed):
             tuple(name for name in names if name in {*model, *forced}) in expected
         )
     for label, columns in zip(collection, collection.block(range(len(collection))).models(), strict=True):
-        assert sorted(columns) == sorted(collection.columns(collection.resolve(label)))
+        assert sorted(columns) == sorted(collection.space.columns(collection.space.resolve(label)))
 
 
 def test_large_collections_are_counted_without_being_listed():
     design = build_design(np.random.default_rng(0).normal(size=(3, 1500)), [1, 2, 4], family=pt.Gaussian())
-    collection = Collection(design, max_size=4, max_models=math.inf)
+    collection = listing(design, max_size=4, max_models=math.inf)
     assert len(collection) == sum(math.comb(1500, size) for size in range(1, 5))
     assert collection.labels(range(len(collection) - 2, len(collection))) == [("x1498", "x1499"), ("x1499",)]
     with pytest.raises(pt.InputError, match="over 1e\\+300"):
-        Collection(design)
+        listing(design)
 
 
 def test_an_infeasible_collection_is_refused_with_its_size_and_remedies():
@@ -74,7 +71,7 @@ def test_an_infeasible_collection_is_refused_with_its_size_and_remedies():
 
 
 def test_an_oversized_table_is_refused(monkeypatch):
-    monkeypatch.setattr("posi_toolkit.results.posi.MAX_TABLE_ROWS", 31)
+    monkeypatch.setattr("posi_toolkit.results.model_tables.MAX_TABLE_ROWS", 31)
     with pytest.raises(pt.InputError, match="32 rows"):
         pt.posi(*oracle.simulate("gaussian")).to_frame()
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from internals import bootstrap, collection_of
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 from samples import trial
@@ -89,9 +90,8 @@ def test_a_small_screen_permutes_the_observations():
 
 def test_the_linear_bootstrap_of_tallies_draws_what_the_general_one_does():
     result = pt.posi("y ~ a + b + c + d", data=TALLIES, counts="freq", rng=0)
-    multipliers = pt.inference.multipliers.Multipliers(0, len(result._submodels().design.sample), 200)
-    quick, general = (result._submodels().sweep(multipliers, result._runner, way) for way in (True, False))
-    assert_allclose(quick.maxima, general.maxima, atol=1e-4)
+    quick, general = (bootstrap(result, by_products, n_draws=200)[0] for by_products in (True, False))
+    assert_allclose(quick, general, atol=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -162,7 +162,7 @@ def test_a_split_shares_out_every_observation_once(model):
     response, options = MODELS[model]
     split = pt.split_posi(f"{response} ~ a + b + c", data=TALLIES, counts="freq", keep=2, rng=0, **options)
     screened = split.screen.to_frame().n.iloc[0]
-    assert screened + split._submodels().design.sample.n == len(REPEATED)
+    assert screened + collection_of(split).design.sample.n == len(REPEATED)
     assert 0.3 < screened / len(REPEATED) < 0.7
 
 

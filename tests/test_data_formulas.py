@@ -7,11 +7,11 @@ import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 from formulaic.parser import DefaultFormulaParser
+from internals import build_design
 from numpy.testing import assert_allclose
 from samples import trial
 
 import posi_toolkit as pt
-from posi_toolkit.data import build_design
 from posi_toolkit.losses import as_family
 
 KNOTS = [1.6, 2.2]
@@ -317,7 +317,7 @@ def test_a_spare_argument_is_never_written_into():
 )
 def test_interactions_expand_as_formulaic_expands_them(right):
     expected = [str(term) for term in DefaultFormulaParser().get_terms(right).root][1:]
-    assert [term.name for term in pt.fit(f"y ~ {right}", data=trial())._design.terms] == expected
+    assert list(pt.fit(f"y ~ {right}", data=trial())._terms) == expected
 
 
 def test_huge_expansions_are_refused_and_high_powers_of_few_columns_are_not():

@@ -3,10 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+from internals import build_design
 from numpy.testing import assert_allclose, assert_array_equal
 
 import posi_toolkit as pt
-from posi_toolkit.data import Surv, build_design, leverage_weights
+from posi_toolkit import Surv, leverage_weights
 from posi_toolkit.errors import InputError
 from posi_toolkit.losses import Binomial, Cox, Gaussian, Poisson
 

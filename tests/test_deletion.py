@@ -10,6 +10,7 @@ from certificate_cases import Case, check_deletions, check_worst_case, draw
 from scipy.special import expit
 
 import posi_toolkit as pt
+from posi_toolkit.certificates import Deleter
 from posi_toolkit.certificates.cox_deletion import cox_effects
 
 
@@ -208,9 +209,9 @@ def test_cox_row_effects_bound_the_change_in_the_derivatives(kind):
     for _ in range(40):
         case, k = draw(rng, kind, 14), int(rng.integers(1, 5))
         case.constraints, model = None, replace(case, constraints=None).fit()
-        if model.coef.isna().any() or not (deleter := model._deleter()).full.usable[0]:
+        if model.coef.isna().any() or not (deleter := Deleter.of(model._model, False)).full.usable[0]:
             continue
-        objective, whitener = deleter.chart.objective, deleter.full.whitener[0]
+        objective, whitener = deleter.coordinates.objective, deleter.full.whitener[0]
         with np.errstate(all="ignore"):
             scores, unexplained, change = cox_effects(objective, deleter.full, k)
         case.weights /= case.weights.mean()

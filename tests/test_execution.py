@@ -15,8 +15,9 @@ import pytest
 from processes import ROOT, python
 
 import posi_toolkit as pt
-from posi_toolkit import blas, execution
-from posi_toolkit.execution import Runner, blocks
+from posi_toolkit.arrays import blocks
+from posi_toolkit.runtime import Runner, blas
+from posi_toolkit.runtime import runner as execution
 
 
 def numbers(**options):
@@ -27,8 +28,8 @@ def numbers(**options):
     options |= {"n_resamples": 1000, "rng": 1}
     return np.concatenate(
         [
-            pt.posi(X[:, :12], y, **options)._maxima.values,
-            pt.posi(X[:, :10], y > 0, family="binomial", **options)._maxima.values,
+            pt.posi(X[:, :12], y, **options).null_distribution,
+            pt.posi(X[:, :10], y > 0, family="binomial", **options).null_distribution,
             pt.screen(X, y > 0, family="binomial", **options)
             .to_frame()[["upper", "p_adjusted"]]
             .to_numpy()
@@ -59,7 +60,7 @@ def test_overlapping_calls_restore_the_blas_threads(monkeypatch):
     monkeypatch.setenv("OPENBLAS_NUM_THREADS", "2")
     code = """
 import threading, threadpoolctl
-from posi_toolkit.blas import single_threaded_blas
+from posi_toolkit.runtime import single_threaded_blas
 def threads(): return [library["num_threads"] for library in threadpoolctl.threadpool_info()]
 before, inside, leave = threads(), threading.Event(), threading.Event()
 def outlast():
@@ -173,7 +174,7 @@ def test_a_dask_cluster_that_starts_empty_and_loses_every_copy(expected, dask_cl
     monkeypatch.setattr(execution, "_in_order", kill_the_last_holder)
     remote = pt.posi(X, y, family="binomial", rng=0, executor=client)
     assert killed[0] not in client.run(os.getpid, on_error="ignore").values()
-    assert np.array_equal(remote._maxima.values, local._maxima.values)
+    assert np.array_equal(remote.null_distribution, local.null_distribution)
 
 
 def test_an_interrupt_abandons_the_blocks_that_have_not_begun(request):

@@ -5,6 +5,7 @@ import oracle
 import pandas as pd
 import pytest
 import statsmodels.api as sm
+from internals import objective_of, value_of
 from numpy.testing import assert_allclose
 from scipy import optimize, special
 
@@ -103,7 +104,7 @@ def test_weights_follow_each_models_own_covariates(name):
     }
     result = pt.posi(X, y, **options)
     draws = oracle.draws(np.hstack([own.influence for own in fits.values()]), oracle.multipliers(0, 120, 100))
-    assert_allclose(result._maxima.values, np.sort(np.abs(draws).max(axis=0)), atol=2e-5)
+    assert_allclose(result.null_distribution, np.sort(np.abs(draws).max(axis=0)), atol=2e-5)
     assert_allclose(result.conf_int(["a", "c"]).std_error, fits["a", "c"].hc0)
     hits = pt.screen(X[["a", "b"]], y, adjust=X.c, **options)
     assert_allclose(hits.to_frame().estimate, [fits["a", "c"].coef[0], fits["b", "c"].coef[0]])
@@ -201,8 +202,9 @@ def test_a_false_curved_constraint_has_the_right_influence(name):
 
     def loss_at(angle):
         fixed = {"a": 0.2 * np.cos(angle), "b": 0.2 * np.sin(angle)}
-        return model._objective.value(
-            pt.fit(X, oracle.response(name, y), **options | {"constraints": fixed}).coef.to_numpy()
+        return value_of(
+            objective_of(model),
+            pt.fit(X, oracle.response(name, y), **options | {"constraints": fixed}).coef.to_numpy(),
         )
 
     best = optimize.minimize_scalar(loss_at, bounds=(-2, 1), options={"xatol": 1e-8}).x

@@ -6,6 +6,7 @@ import pickle
 import numpy as np
 import oracle
 import pytest
+from internals import objective_of, value_of
 from numpy.testing import assert_allclose
 from scipy import integrate, special
 
@@ -55,11 +56,11 @@ def test_curvature_constants_hold_and_are_sharp(name):
 @pytest.mark.parametrize("ties", ["efron", "breslow"])
 def test_cox_derivatives_and_curvature(ties):
     X, y = oracle.simulate("cox", n=40, p=2)
-    objective = pt.fit(X, pt.Surv(*y), family=pt.Cox(ties), weights=1 + np.arange(40) % 3)._objective
+    objective = objective_of(pt.fit(X, pt.Surv(*y), family=pt.Cox(ties), weights=1 + np.arange(40) % 3))
     coef, move = np.array([0.3, -0.6]), np.array([0.4, 0.7])
     gradient, hessian = objective.derivatives(coef)
     above, below = coef + 1e-5 * move, coef - 1e-5 * move
-    assert (objective.value(above) - objective.value(below)) / 2e-5 == pytest.approx(gradient @ move)
+    assert (value_of(objective, above) - value_of(objective, below)) / 2e-5 == pytest.approx(gradient @ move)
     assert_allclose(
         (objective.derivatives(above)[0] - objective.derivatives(below)[0]) / 2e-5, hessian @ move, rtol=1e-7
     )

@@ -1,18 +1,19 @@
 """Joint regions and specification curves."""
 
 import pickle
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
+from internals import bootstrap, collection_of
 from samples import RESPONSES, trial
 from scipy import special, stats
 
 import posi_toolkit as pt
-from posi_toolkit.execution import Runner
-from posi_toolkit.inference.multipliers import Multipliers
-from posi_toolkit.inference.regions import wald_maxima
+from posi_toolkit.inference import Multipliers, chi_deviate
+from posi_toolkit.sweep.bootstrap import WaldBootstrap
 
 DATA = trial()
 MODEL = ["a", "site"]
@@ -27,12 +28,11 @@ def run(family="gaussian", right="a + d + site", data=DATA, **options):
 @pytest.mark.parametrize(("family", "cluster"), [("gaussian", None), ("binomial", "ward"), ("cox", None)])
 def test_the_critical_value_is_that_of_refitting_each_model(family, cluster):
     result = run(family, cluster=cluster)
-    sample = result._submodels().design.sample
+    sample = collection_of(result).design.sample
     multipliers, whole, by_term = Multipliers(result._seed, sample.n_units, 199).matrix, [], []
     for terms in result.models:
         formula = f"{RESPONSES[family]} ~ {' + '.join(terms)}"
         influence = pt.fit(formula, data=DATA, family=family, cluster=cluster).influence
-        influence = influence if cluster else influence.iloc[sample.rows]
         for found, pattern in [(whole, "^(a|d|site)"), *((by_term, f"^{term}") for term in terms)]:
             basis = np.linalg.qr(influence.filter(regex=pattern).to_numpy())[0]
             found.append(
@@ -50,11 +50,13 @@ def test_the_critical_value_is_that_of_refitting_each_model(family, cluster):
 )
 def test_cross_products_give_the_maxima_of_the_general_kernel(by_term, options):
     data = DATA.assign(near=DATA.a + 1e-3 * DATA.e)
-    submodels = run(right="a + b + c + site + near", data=data, **options)._submodels()
-    groups = by_term * np.array([0, 1, 2, 3, 4, 4, 5])
-    multipliers = Multipliers(0, submodels.design.sample.n_units, 600)
-    both = [wald_maxima(submodels, groups, multipliers, Runner(), shortcut) for shortcut in (False, True)]
-    np.testing.assert_allclose(*both, atol=2e-3)
+    result = run(right="a + b + c + site + near", data=data, **options)
+    kind = partial(WaldBootstrap, labels=by_term * np.array([0, 1, 2, 3, 4, 4, 5]))
+    both = [bootstrap(result, by_products, kind, 600)[0][1:] for by_products in (False, True)]
+    ranks = np.arange(1, len(both[0]) + 1)[:, None]
+    np.testing.assert_allclose(
+        *(chi_deviate(own.astype(float), ranks).max(axis=0) for own in both), atol=2e-3
+    )
 
 
 def test_the_ellipsoid_and_the_tests_are_those_of_statsmodels():

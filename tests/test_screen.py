@@ -5,13 +5,15 @@ import oracle
 import pandas as pd
 import pytest
 import statsmodels.api as sm
+from internals import permutation_of
 from numpy.testing import assert_allclose
 from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
 import posi_toolkit as pt
+from posi_toolkit.arrays import joined
 from posi_toolkit.inference.multipliers import Multipliers
-from posi_toolkit.inference.stepdown import spans_of, step_down
+from posi_toolkit.inference.stepdown import Exceedances
 
 DRAWS = 200
 
@@ -36,9 +38,9 @@ def test_spans_give_the_step_down_p_values_in_any_blocks(seed):
     observed = (rng.normal(size=count) * 6).round() / 4
     observed = np.abs(observed) if side == 0 else observed
     parts = np.array_split(rng.permutation(count), rng.integers(1, 6))
-    spans = [spans_of(draws, part[np.argsort(observed[part])], observed, side) for part in parts]
+    found = joined([Exceedances.of(observed, draws, part, side) for part in parts]).merged()
     expected = textbook_step_down(observed, side * draws if side else np.abs(draws))
-    assert_allclose(step_down(observed, np.concatenate(spans), 50), expected)
+    assert_allclose(found.p_values(50), expected[np.concatenate(parts)])
 
 
 @pytest.mark.parametrize("alternative", ["two-sided", "greater", "less"])
@@ -56,9 +58,7 @@ def test_multiplier_p_values(small_blocks, name, alternative):
     fits = [oracle.fit(name, X[[feature]], y) for feature in X]
     orient = {"two-sided": np.abs, "greater": np.positive, "less": np.negative}[alternative]
     z = np.array([own.coef[0] / own.hc0[0] for own in fits])
-    draws = oracle.draws(
-        np.hstack([own.influence for own in fits]), oracle.multipliers(0, 90, DRAWS, name, y)
-    )
+    draws = oracle.draws(np.hstack([own.influence for own in fits]), oracle.multipliers(0, 90, DRAWS))
     raw = stats.norm.sf(orient(z)) * (2 if alternative == "two-sided" else 1)
     table = hits.to_frame()
     assert_allclose(table.statistic, z, rtol=1e-6)
@@ -90,7 +90,7 @@ def test_permutation_p_values(small_blocks, draws):
     X, adjust, y = np.exp(X.iloc[:, :12]), X.iloc[:, 12], np.exp(np.asarray(y))
     X.iloc[:, 1] = 1.0 * (y >= np.sort(y)[-3])
     hits = pt.screen(X, y, adjust=adjust, test="permutation", n_resamples=draws, rng=0)
-    covariates, permutation = sm.add_constant(adjust.to_numpy()), hits._screening.permutation
+    covariates, permutation = sm.add_constant(adjust.to_numpy()), permutation_of(hits)
     table, X = hits.to_frame(), X.to_numpy(float)
     statistic, pooled, robust = np.transpose([guarded_p_value(x, y, covariates) for x in X.T])
     assert_allclose(table.statistic, statistic, rtol=2e-5, atol=2e-5)
@@ -127,9 +127,7 @@ def test_a_large_effect_in_two_rows_does_not_hide_other_features():
 def test_permutations_stay_within_strata():
     X, y = oracle.simulate("gaussian", n=30, p=3)
     strata = np.arange(30) % 3
-    permutation = pt.screen(
-        X, y, strata=strata, test="permutation", n_resamples=50, rng=0
-    )._screening.permutation
+    permutation = permutation_of(pt.screen(X, y, strata=strata, test="permutation", n_resamples=50, rng=0))
     for stratum in range(3):
         drawn = np.sort(permutation.permuted_residuals[:, strata == stratum], axis=1)
         assert_allclose(

@@ -8,11 +8,11 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
+from internals import collection_of
 from samples import RESPONSES, RIGHT, TERMS, trial
 
 import posi_toolkit as pt
-from posi_toolkit.inference.criteria import Criterion
-from posi_toolkit.inference.splitting import shuffled_units
+from posi_toolkit.selection import Criterion
 
 DATA = trial()
 QUICK = {"n_resamples": 39, "rng": 0}
@@ -37,13 +37,14 @@ def run(family="gaussian", right=RIGHT, data=DATA, **options):
 
 
 def scores(result, criterion, folds=None):
-    scorer = Criterion.of(result._submodels(), criterion, folds, result._seed)
+    forced = result.models.space.forced_columns
+    scorer = Criterion.of(collection_of(result).design, forced, criterion, folds, result._seed)
     return scorer(result.models.block(range(len(result.models)))).value
 
 
 def fold_labels(result, folds):
-    sample = result._submodels().design.sample
-    units = shuffled_units(sample, result._seed)
+    sample = collection_of(result).design.sample
+    units = sample.shuffled_units(result._seed)
     return pd.Series(units * folds // (units.max() + 1), sample.rows).sort_index().to_numpy()
 
 

@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 import pandas as pd
 import pytest
+from internals import permutation_of
 from numpy.testing import assert_allclose
 from scipy import stats
 
@@ -95,7 +96,7 @@ def test_permutations_that_tie_count_against_a_feature_among_many_rows(seed):
     X, y = np.arange(n)[:, None] // 10 == np.arange(40), rng.random(n) < 0.01
     y[:400] = np.arange(400) == 0  # one carrier is a case, as happens to some feature in most permutations
     hits = pt.screen(X, y, family="binomial", rng=seed, **QUICK)
-    shuffled = hits._screening.permutation.permuted_residuals > 0
+    shuffled = permutation_of(hits).permuted_residuals > 0
     assert hits.global_p_value >= shuffled[:, :400].any(axis=1).mean()
 
 

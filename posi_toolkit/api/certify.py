@@ -7,18 +7,15 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Floats
-from ..certificates.equations import Equation
-from ..certificates.single import read_matrix
-from ..certificates.targets import read_reported, read_target
-from ..checks import check_flags
-from ..data import build_design
+from ..certificates import Equation
+from ..checks import check_flags, check_number, check_positive
+from ..data import Inputs, read_matrix, read_reported, read_study, read_target
 from ..errors import InputError
-from ..losses import Family, as_family
-from ..results.certificate import Certificate
-from ..results.fit import FitResult
-from ..results.tables import name_index
-from .arguments import callers_variables
-from .settle import settle_model
+from ..inference import OneModel
+from ..losses import Family
+from ..results import Certificate, certify_at
+from ..tables import name_index
+from ..tolerances import FAINT
 
 
 def certify(
@@ -55,14 +52,11 @@ def certify(
     >>> found.to_frame()[["lower", "upper"]].round(3).loc["Intercept"].tolist()
     [2.298, 2.308]
     """
-    if unknown := set(per_row) - {"weights", "offset", "trials", "counts", "strata", "cluster", "serial"}:
+    if unknown := per_row.keys() - (set(Inputs._fields) - {"adjust"}):
         raise TypeError(f"certify() got an unexpected keyword argument {min(unknown)!r}")
-    design = build_design(
-        X, y, data, family=as_family(family), intercept=intercept, context=callers_variables(), **per_row
-    )
+    design = read_study(Inputs(X, y, data, family, intercept, **per_row)).design()
     start = None if constraints is None else np.nan_to_num(read_reported(target, design.names, design))
-    # A result is fitted only when something asks for its estimates.
-    return FitResult(*settle_model(design, constraints, start), "hc0").certify(target, hessian=hessian)
+    return certify_at(OneModel.of(design, constraints, start), target, hessian)
 
 
 def certify_root(
@@ -112,12 +106,8 @@ def certify_root(
     named = isinstance(target, Mapping | pd.Series)
     names = list(target.keys()) if named else [f"x{j}" for j in range(max(np.size(target), 1))]
     values, size = read_target(target, names), len(names)
-    ranges = {"holder": (holder, np.finfo(float).max), "exponent": (exponent, 1), "epsilon": (epsilon, 1)}
-    for name, (value, most) in (ranges | {"radius": (radius, np.inf)}).items():
-        if not isinstance(value, int | float | np.number) or not 0 <= value <= most:
-            raise InputError(
-                f"{name} must be a number from 0 to {1 if most == 1 else 'infinity'}, not {value!r}."
-            )
+    epsilon, exponent = check_number("epsilon", epsilon, most=1), check_number("exponent", exponent, most=1)
+    holder = 0.0 if check_number("holder", holder) == 0 else check_positive("holder", holder)
     if not (exponent and callable(equation)):
         raise InputError(
             "equation must be a function, and exponent above 0. For a constant bound, use epsilon=."
@@ -136,13 +126,13 @@ def certify_root(
     matrix = read_matrix(varying(values) if varying else jacobian, size, "jacobian")
     if gradient and not _symmetric(matrix):
         raise InputError("gradient=True needs a symmetric Jacobian, as a Hessian is. This one is not.")
-    bound = float(epsilon), float(holder), float(exponent), float(radius)
+    bound = epsilon, holder, exponent, check_number("radius", radius)
     problem = Equation(shaped(equation, "equation", size), varying, matrix, *bound, _norm_factor(norm, size))
-    return Certificate(name_index(names), values, problem.certify(values, gradient))
+    return Certificate._of(name_index(names), values, problem.certify(values, gradient))
 
 
 def _symmetric(matrix: Floats) -> bool:
-    return bool(np.abs(matrix - matrix.T).max() <= 1e-10 * np.abs(matrix).max())
+    return bool(np.abs(matrix - matrix.T).max() <= FAINT * np.abs(matrix).max())
 
 
 def _norm_factor(norm: Any, size: int) -> Floats:

@@ -6,16 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from ..blas import single_threaded_blas
-from ..data import build_design
-from ..data.tables import as_table
-from ..errors import InputError
-from ..execution import Runner
-from ..inference.constant import PosiConstant, fixed_design_constant
-from ..inference.critical import check_resamples
-from ..losses import Gaussian
-from ..models import MAX_MODELS, Collection
-from .arguments import callers_variables, draw_seed
+from ..checks import check_number
+from ..data import Inputs, read_study
+from ..inference import Resampling
+from ..models import MAX_MODELS, Listing, allowing
+from ..runtime import Runner, single_threaded_blas
+from ..sweep import PosiConstant, Submodels, fixed_design_constant
+from ..tables import as_table
 
 
 def posi_constant(
@@ -66,34 +63,12 @@ def posi_constant(
     >>> round(constant.posi, 1), round(constant.scheffe, 1)
     (2.8, 4.3)
     """
-    runner, seed, n_draws = (
-        Runner(n_jobs, executor, progress),
-        draw_seed(rng),
-        check_resamples(n_resamples, level),
-    )
-    if isinstance(df, bool) or not isinstance(df, int | float | np.number) or not df >= 1:
-        raise InputError(f"df must be 1 or more, or infinite for a known variance, not {df!r}.")
-    unused = None
+    run = Resampling.of("model", level, n_resamples, rng, Runner(n_jobs, executor, progress))
+    df, unused = check_number("df", df, 1), None
     if not isinstance(X, str) or (data is not None and not X.rpartition("~")[0].strip()):
         unused = np.arange(as_table(X if data is None else data, "X").length) + 0.5
-    design = build_design(
-        X,
-        unused,
-        data,
-        family=Gaussian(),
-        intercept=intercept,
-        context=callers_variables(),
-        in_parts=max_size is not None or models is not None,
-    )
-    collection = Collection(
-        design,
-        max_size=max_size,
-        always=always,
-        focus=focus,
-        models=models,
-        alternatives=alternatives,
-        hierarchy=hierarchy,
-        max_models=max_models,
-    )
+    inputs = Inputs(X, unused, data, intercept=intercept)
+    design = read_study(inputs, in_parts=max_size is not None or models is not None).design()
+    space = allowing(design, max_size, always, focus, models, alternatives, hierarchy, max_models)
     with single_threaded_blas():
-        return fixed_design_constant(design, collection, float(df), level, seed, n_draws, runner)
+        return fixed_design_constant(Submodels(design, Listing(space)), df, run)

@@ -1,21 +1,14 @@
 """`fit`: one model."""
 
-from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-import pandas as pd
-
-from ..arrays import Floats
-from ..data import Design, build_design
-from ..engine.status import EXPLANATIONS
-from ..errors import InputError, warn
-from ..inference.variance import check_variance
-from ..losses import Family, as_family
-from ..results.fit import FitResult
-from ..results.report import describe_flags
-from .arguments import callers_variables
-from .settle import settle_model
+from ..checks import check_choice
+from ..data import Inputs, read_start, read_study
+from ..engine import EXPLANATIONS
+from ..errors import listed, warn
+from ..inference import VARIANCES, OneModel
+from ..losses import Family
+from ..results import FitResult, describe_flags
 
 
 def fit(
@@ -95,39 +88,17 @@ def fit(
     >>> float(tied.coef[["a", "b"]].sum().round(10))
     1.0
     """
-    check_variance(variance)
-    rows = {
-        "weights": weights,
-        "offset": offset,
-        "trials": trials,
-        "counts": counts,
-        "cluster": cluster,
-        "serial": serial,
-        "strata": strata,
-    }
-    design = build_design(
-        X, y, data, family=as_family(family), intercept=intercept, context=callers_variables(), **rows
-    )
-    first = None if start is None else _read_start(start, design)
-    design, objective, restriction = settle_model(design, constraints, first)
-    result = FitResult(design, objective, restriction, variance)
-
+    check_choice("variance", variance, VARIANCES)
+    inputs = Inputs(X, y, data, family, intercept, weights, offset, trials, counts, cluster, serial, strata)
+    design = (study := read_study(inputs)).design()
+    model = OneModel.of(design, constraints, first := read_start(start, design))
+    recipe, restriction, reported = study.recipe, model.restriction, design.reported_columns
+    if constraints is not None:
+        linear = [restriction.matrix[:, reported], restriction.values]
+        recipe = recipe.also(constraints=linear if restriction.linear else None)
+    result = FitResult._of(model, variance, recipe if first is None else recipe.also(start=first[reported]))
     status = result.status
-    flagged = status[status.isin(list(EXPLANATIONS))]
-    if len(flagged):
-        names = ", ".join(map(repr, flagged.index[:8])) + " and others" * (len(flagged) > 8)
+    if len(flagged := status[status.isin(list(EXPLANATIONS))]):
         counts = flagged.value_counts().to_dict()
-        warn(f"{describe_flags(counts, len(status), 'coefficients')} They are {names}.")
+        warn(f"{describe_flags(counts, len(status), 'coefficients')} They are {listed(flagged.index, 8)}.")
     return result
-
-
-def _read_start(start: Any, design: Design) -> Floats:
-    names = list(design.names)
-    if isinstance(start, Mapping | pd.Series) and set(start.keys()) <= set(names):
-        start = [start.get(name, 0.0) for name in names]
-    values = np.asarray(pd.to_numeric(np.ravel(np.asarray(start, object)), errors="coerce"), float)
-    if len(values) + len(design.strata_intercepts) == len(names):
-        values = design.with_strata_intercepts(values)
-    if isinstance(start, Mapping) or len(values) != len(names) or not np.isfinite(values).all():
-        raise InputError(f"start must give finite values for the coefficients {names}, in order or by name.")
-    return values

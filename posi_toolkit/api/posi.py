@@ -3,25 +3,13 @@
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any
 
-import numpy as np
-
-from ..blas import single_threaded_blas
 from ..checks import check_flags
-from ..data import Design, build_design
-from ..data.forms import response_forms
-from ..errors import warn
-from ..execution import Runner
-from ..inference.critical import Maxima, check_resamples
-from ..inference.multipliers import Multipliers
-from ..inference.submodels import Submodels
-from ..inference.variance import check_variance
-from ..losses import Family, as_family
-from ..models import MAX_MODELS, Collection
-from ..results.posi import PosiResult
-from ..results.report import describe_flags
-from ..results.tables import name_counts
-from .arguments import callers_variables, draw_seed
-from .settle import settle_collection
+from ..data import Inputs, read_study, response_forms
+from ..inference import Resampling
+from ..losses import Family
+from ..models import MAX_MODELS, allowing
+from ..results import PosiResult
+from ..runtime import Runner
 
 
 def posi(
@@ -115,63 +103,11 @@ def posi(
     >>> (chosen.lower > 0).to_dict()
     {'dose': True, 'bmi': False}
     """
-    runner, seed = Runner(n_jobs, executor, progress), draw_seed(rng)
-    check_variance(variance)
+    run = Resampling.of(variance, level, n_resamples, rng, Runner(n_jobs, executor, progress))
     check_flags(balanced=balanced)
-    n_draws = check_resamples(n_resamples, level)
-    rows = {
-        "weights": weights,
-        "offset": offset,
-        "trials": trials,
-        "counts": counts,
-        "cluster": cluster,
-        "serial": serial,
-        "strata": strata,
-    }
-    design = build_design(
-        X,
-        y,
-        data,
-        family=as_family(family),
-        intercept=intercept,
-        context=callers_variables(),
-        in_parts=max_size is not None or models is not None,
-        **rows,
-    )
-    designs = response_forms(design, responses)
-    collection = Collection(
-        design,
-        max_size=max_size,
-        always=always,
-        focus=focus,
-        models=models,
-        alternatives=alternatives,
-        hierarchy=hierarchy,
-        cover_intercept=cover_intercept,
-        max_models=max_models,
-    )
-    return sweep_collection(designs, collection, seed, n_draws, runner, level, variance, balanced)
-
-
-def sweep_collection(
-    designs: Mapping[Hashable, Design],
-    collection: Collection,
-    seed: int,
-    n_draws: int,
-    runner: Runner,
-    level: float,
-    variance: str,
-    balanced: bool,
-) -> PosiResult:
-    """Run the bootstrap over every model, for each form of the response."""
-    with single_threaded_blas():
-        designs = settle_collection(designs, collection)
-        multipliers = Multipliers(seed, designs[None].sample.n_units, n_draws)
-        by_response = {name: Submodels.of(own, collection) for name, own in designs.items()}
-        sweeps = [submodels.sweep(multipliers, runner) for submodels in by_response.values()]
-    maxima = Maxima.of(np.max([sweep.maxima for sweep in sweeps], axis=0), balanced)
-    flagged = name_counts(np.sum([sweep.flagged for sweep in sweeps], axis=0))
-    result = PosiResult(by_response, maxima, seed, runner.local(), level, variance, flagged)
-    if flagged:
-        warn(f"{describe_flags(flagged, result.n_models, 'models')} The other intervals are valid.")
-    return result
+    inputs = Inputs(X, y, data, family, intercept, weights, offset, trials, counts, cluster, serial, strata)
+    study = read_study(inputs, in_parts=max_size is not None or models is not None)
+    designs = response_forms(study.design(), responses)
+    rules = max_size, always, focus, models, alternatives, hierarchy, max_models, cover_intercept
+    recipe = study.recipe.also(responses=None) if responses else study.recipe
+    return PosiResult._of(designs, allowing(designs[None], *rules), run, balanced, _recipe=recipe)

@@ -1,26 +1,14 @@
 """`screen`: many features, one at a time, with error control over all of them."""
 
-from copy import copy
-from dataclasses import replace
 from typing import Any
 
-from ..blas import single_threaded_blas
-from ..checks import check_flags
-from ..data import build_screen
-from ..errors import InputError, warn
-from ..execution import Runner
-from ..inference.critical import check_level, check_resamples
-from ..inference.marginal import Marginals
-from ..inference.multipliers import Multipliers
-from ..inference.permutation import choose_permutation, most_permuted_rows
-from ..inference.score import ScoreTest
-from ..inference.screening import SIDES, Screening
-from ..inference.variance import check_variance
-from ..losses import Family, as_family
-from ..results.report import describe_flags
-from ..results.screen import ScreenResult
-from .arguments import callers_variables, draw_seed
-from .settle import settle_screen
+from ..checks import check_choice, check_flags
+from ..data import Inputs, read_screen
+from ..inference import Resampling
+from ..losses import Family
+from ..results import ScreenResult
+from ..runtime import Runner
+from ..screening import SIDES, Plan
 
 
 def screen(
@@ -85,59 +73,9 @@ def screen(
     >>> pt.screen(genes, ill, family="binomial", adjust=age, rng=0).selected(alpha=0.05)
     ['x3']
     """
-    runner, seed = Runner(n_jobs, executor, progress), draw_seed(rng)
-    check_variance(variance)
+    run = Resampling.of(variance, level, n_resamples, rng, Runner(n_jobs, executor, progress), optional=True)
     check_flags(intervals=intervals)
-    n_draws = 0 if n_resamples == 0 and check_level(level) else check_resamples(n_resamples, level)
-    if not isinstance(alternative, str) or alternative not in SIDES:
-        raise InputError(f"alternative must be 'two-sided', 'greater' or 'less', not {alternative!r}.")
-    rows = {
-        "weights": weights,
-        "offset": offset,
-        "trials": trials,
-        "counts": counts,
-        "cluster": cluster,
-        "serial": serial,
-        "strata": strata,
-    }
-    design, features = build_screen(
-        X,
-        y,
-        data,
-        family=as_family(family),
-        adjust=adjust,
-        intercept=intercept,
-        context=callers_variables(),
-        repeat_up_to=most_permuted_rows(test, n_draws),
-        **rows,
-    )
-    wide = [position for position, levels in features.levels.items() if len(levels) > 1]
-    if wide and SIDES[alternative]:
-        raise InputError(
-            f"Feature {features.names[wide[0]]!r} has several coefficients, so its test has no side. "
-            "Use alternative='two-sided'."
-        )
-    with single_threaded_blas():
-        design = settle_screen(design, features)
-        marginals = Marginals.of(design, features)
-        multipliers = Multipliers(seed, design.sample.n_units, n_draws)
-        score_test = ScoreTest.of(marginals)
-        permutation, obstacle = choose_permutation(test, design, score_test, seed, n_draws)
-        screening = Screening(
-            marginals,
-            score_test if variance == "guarded" or permutation is not None else None,
-            multipliers,
-            permutation,
-            obstacle,
-            variance,
-            SIDES[alternative],
-            bool(intervals and n_draws),
-        )
-        screened = screening.run(runner)
-    # A copy of the multipliers holds their seed, and not the matrix.
-    marginals = replace(marginals, checksums=screened.checksums)
-    screening = replace(screening, marginals=marginals, multipliers=copy(multipliers))
-    result = ScreenResult(screening, screened, runner.local(), level, variance)
-    if result.flagged:
-        warn(f"{describe_flags(result.flagged, result.n_models, 'features')} The others are valid.")
-    return result
+    check_choice("alternative", alternative, SIDES)
+    plan = Plan(run.seed, run.n_draws, test, variance, alternative, bool(intervals and run.n_draws))
+    inputs = Inputs(X, y, data, family, intercept, weights, offset, trials, counts, cluster, serial, strata)
+    return ScreenResult._of(read_screen(inputs._replace(adjust=adjust)), plan, run)

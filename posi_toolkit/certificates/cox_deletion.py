@@ -13,15 +13,14 @@ number of points, of its integral. With tau the tied events' share of the risk, 
 at most tau D and -log(1 - tau) D^2.
 """
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from ..arrays import Floats
-from ..engine import Objective
-from ..kernels.state import RiskSets
-from .expansion import Expansion, length_of
+from ..engine import Objective, RiskSetFit, risk_sets_near
+from .expansion import Expansion
+from .norms import length_of
 
 _EPSILON = np.finfo(float).eps
 
@@ -42,62 +41,94 @@ class RowEffects(NamedTuple):
     change: Floats
 
 
+class _Exposure(NamedTuple):
+    """For each row, its risk times a sum over the events at which it is at risk, each with its hazard.
+
+    Attributes
+    ----------
+    events, shares, traces
+        The sums of 1, of 1 / the total risk, and of trace(V).
+    mean_squares, means
+        Those of the risk set's squared mean, and of its mean.
+    """
+
+    events: Floats
+    shares: Floats
+    traces: Floats
+    mean_squares: Floats
+    means: Floats
+
+
 def cox_effects(objective: Objective, full: Expansion, k: int) -> RowEffects:
     """The effects of the sample's rows at the fit, as members of any set of up to k."""
-    sample, n = replace(objective.sample, clusters=None), len(objective.sample)
-    workspace = replace(objective.fitter, sample=sample, start=full.point[0]).run(objective.whole).workspace
-    sets, scale = workspace.sets, workspace.columns.scale
-    assert isinstance(sets, RiskSets)
-    events, sizes, whitener = sets.event_rows, np.diff(sets.ties), full.whitener[0] * scale
-    scores, rows = ((whitener @ own[:, :n]).T for own in (sets.scores, workspace.rows.x))
-    risk, mass, inverse = sets.risk[:n], sets.mass[: len(events)], sets.inverse_total[: len(events)]
-    expected, own, diameter = np.abs(full.at.curve[0]), sample.weights * sample.y, full.reach.max()
+    sets, sample = risk_sets_near(objective, full.point[0], refit=True), objective.sample
+    rows, means, scores = (own @ full.whitener[0].T for own in (sets.rows, sets.means, sets.scores))
+    risk, inverse_total, row_squares = sets.risk, sets.inverse_total, length_of(rows) ** 2
+    expected, observed, diameter = np.abs(full.at.curve[0]), sample.weights * sample.y, full.reach.max()
 
-    def over_ties(reduction: np.ufunc, values: Floats) -> Floats:
-        by_row = np.zeros(n)
-        by_row[events] = np.repeat(reduction.reduceat(values, sets.ties[:-1]), sizes)
-        return by_row
+    mean_squares = length_of(means) ** 2
+    traces = np.clip(_over_rows(sets, risk * row_squares) * inverse_total - mean_squares, 0, diameter**2 / 4)
+    hazard = sets.mass * inverse_total
+    terms = hazard, hazard * inverse_total, hazard * traces, hazard * mean_squares, hazard[:, None] * means
+    exposure = _Exposure(*((risk * _over_events(sets, term).T).T for term in terms))
+    rounding = len(hazard) * _EPSILON * risk  # of a running sum, for each unit of its terms
+    events_error, shares_error = rounding * hazard.sum(), rounding * (hazard * inverse_total).sum()
 
-    means, squares = (whitener @ sets.means[:, : len(events)]).T, length_of(rows) ** 2
-    traces = np.clip(_over_rows(sets, risk * squares) * inverse - length_of(means) ** 2, 0, diameter**2 / 4)
-    terms = (mass * inverse)[:, None] * np.c_[
-        np.ones(len(events)), inverse, traces, length_of(means) ** 2, means
-    ]
-    sums = risk[:, None] * _over_events(sets, terms)
-    rounding = len(events) * _EPSILON * risk[:, None] * np.abs(terms).sum(axis=0)
-    spread = squares * sums[:, 0] + sums[:, 3] - 2 * np.einsum("ij,ij->i", rows, sums[:, 4:])
+    # The sums over a row's risk sets of p |d|^2, and of p P, where P is at most `deleted_risk` / the total.
+    deviations = row_squares * exposure.events + exposure.mean_squares - 2 * np.vecdot(rows, exposure.means)
+    deleted_risk = risk + np.sort(risk)[len(risk) - k + 1 :].sum()
+    squared_shares = np.fmin(deleted_risk * (exposure.shares + shares_error), expected)
 
-    deleted = risk + np.sort(risk)[n - k + 1 :].sum()
-    squared_shares = np.fmin(deleted * (sums[:, 1] + rounding[:, 1]), expected)
-    unexplained = squared_shares + own * np.fmin(deleted * over_ties(np.maximum, inverse), 0.25)
-    change = np.maximum(spread + own * over_ties(np.maximum, traces), sums[:, 2])
-    change += squared_shares * diameter**2 + 4 * rounding[:, 0] * squares.max()
+    # In units of D: the means' second-order moves, and the first-order one at a deleted event.
+    miscounted = observed * np.fmin(deleted_risk * _over_ties(sets, np.maximum, inverse_total), 1 / 4)
+    unexplained = squared_shares + miscounted
+    # A deleted event takes its own V with it too.
+    fall, rise = deviations + observed * _over_ties(sets, np.maximum, traces), exposure.traces
+    change = np.maximum(fall, rise) + squared_shares * diameter**2 + 4 * events_error * row_squares.max()
     if sets.efron:
-        heaviest = over_ties(np.maximum, own[events] * np.repeat(sizes > 1, sizes))
-        left = np.maximum(1 / over_ties(np.minimum, np.where(mass > 0, inverse, np.inf)) - deleted, 0)
-        tau = np.fmin(over_ties(np.add, risk[events]) / left, 1.0)
-        unexplained += heaviest * tau
-        regridded = np.fmin(-2 * heaviest * np.log1p(-tau), over_ties(np.add, mass) / 4) * (heaviest > 0)
-        change += regridded * diameter**2
+        in_mean, in_covariance = _regridding(sets, observed, deleted_risk)
+        unexplained, change = unexplained + in_mean, change + in_covariance * diameter**2
+
     # All this is from the solver's last point, which is the fit to within its tolerance.
-    drift = np.abs(workspace.solver.coef / scale - full.point[0]) @ np.abs(objective.columns)
-    stale = (4 * np.expm1(4 * drift.max()) + full.slack[0]) * (expected + own) * diameter
+    drift = np.abs(sets.point - full.point[0]) @ np.abs(objective.columns)
+    stale = (4 * np.expm1(4 * drift.max()) + full.slack[0]) * (expected + observed) * diameter
     if not (np.isfinite(scores).all() and scores.any()):
         stale += np.inf
     return RowEffects(scores, unexplained * diameter + stale, change + stale * diameter)
 
 
-def _over_events(sets: RiskSets, values: Floats) -> Floats:
+def _regridding(sets: RiskSetFit, observed: Floats, deleted_risk: Floats) -> tuple[Floats, Floats]:
+    """What deleting a tied event does to Efron's averages: of the mean over D, and of V over D^2."""
+    sizes = np.diff(sets.ties)
+    heaviest = _over_ties(
+        sets, np.maximum, np.where(np.repeat(sizes > 1, sizes), observed[sets.event_rows], 0)
+    )
+    total = 1 / _over_ties(sets, np.minimum, np.where(sets.mass > 0, sets.inverse_total, np.inf))
+    tau = np.fmin(
+        _over_ties(sets, np.add, sets.risk[sets.event_rows]) / np.maximum(total - deleted_risk, 0), 1.0
+    )
+    in_covariance = np.fmin(-2 * heaviest * np.log1p(-tau), _over_ties(sets, np.add, sets.mass) / 4)
+    return heaviest * tau, np.where(heaviest > 0, in_covariance, 0.0)
+
+
+def _over_ties(sets: RiskSetFit, reduction: np.ufunc, values: Floats) -> Floats:
+    """For each row with an event, the `reduction` of `values` over the events tied with it; otherwise 0."""
+    by_row = np.zeros(len(sets.risk))
+    by_row[sets.event_rows] = np.repeat(reduction.reduceat(values, sets.ties[:-1]), np.diff(sets.ties))
+    return by_row
+
+
+def _over_events(sets: RiskSetFit, values: Floats) -> Floats:
     """For each row, the sums of `values` over the events at which it is at risk, even in part."""
     running = np.cumsum(np.r_[0 * values[:1], values], axis=0)
     return running[sets.last_event] - running[sets.first_event]
 
 
-def _over_rows(sets: RiskSets, values: Floats) -> Floats:
+def _over_rows(sets: RiskSetFit, values: Floats) -> Floats:
     """For each event, an upper bound on the sum of non-negative `values` over its risk set."""
     count = len(sets.event_rows)
     changes = np.bincount(sets.first_event, values, count + 1) - np.bincount(
         sets.last_event, values, count + 1
     )
     tied = np.repeat(np.add.reduceat(values[sets.event_rows], sets.ties[:-1]), np.diff(sets.ties))
-    return np.cumsum(changes)[:-1] - sets.fraction[:count] * tied + 4 * len(values) * _EPSILON * values.sum()
+    return np.cumsum(changes)[:-1] - sets.fraction * tied + 4 * len(values) * _EPSILON * values.sum()

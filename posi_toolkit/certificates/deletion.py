@@ -3,22 +3,27 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from ..arrays import Booleans, Floats, Integers
-from ..execution import Runner, blocks
-from ..inference.joint import Joint
-from ..kernels import state
-from .chart import Chart
+from ..arrays import Booleans, Floats, Integers, blocks
+from ..engine import ALIASES, Status, solve_model
+from ..errors import InputError, listed
+from ..inference import OneModel
+from ..models import Sample, repeated_with
+from ..runtime import Runner
+from ..tolerances import FAINT
+from .coordinates import Coordinates
 from .cox_deletion import cox_effects
-from .curvature import missing_bound
-from .expansion import SINGULAR, Enclosure, Expansion, apply, length_of, operator_norm
-from .radii import FARTHEST, convex_radius
-from .sets import Partition, RowSets
+from .expansion import Enclosure, Expansion
+from .norms import apply, length_of, operator_norm
+from .radii import FARTHEST, MOST_SLACK, convex_radius
+from .sets import Partition, RowSets, masks_of
 from .single import dispersion
 from .stack import STACK_SIZE
+
+_USUAL_SET = 100  # rows, in judging how many sets fit in a stack
 
 
 class Deleted(NamedTuple):
@@ -27,7 +32,7 @@ class Deleted(NamedTuple):
     Attributes
     ----------
     centre
-        In the chart's coordinates.
+        In the coordinates z.
     margins
         Error bounds on the caller's coefficients.
     ball
@@ -50,22 +55,49 @@ class Deleter:
     Attributes
     ----------
     fit
-        The estimate, in the chart's coordinates. Its remaining gradient is accounted for.
+        The estimate, in the coordinates z. Its remaining gradient is accounted for.
     """
 
-    chart: Chart
+    coordinates: Coordinates
     fit: Floats
+
+    @classmethod
+    def of(cls, model: OneModel, by_observation: bool) -> Self:
+        """With `by_observation`, a row that counts for several is as many rows."""
+        coef, objective = model.joint.fits.estimate, model.objective
+        if lacking := [name for name, value in zip(model.design.names, coef, strict=True) if np.isnan(value)]:
+            raise InputError(
+                f"The model has no finite, unique estimate of {listed(lacking)}, so there is "
+                "none to leave rows out of. See its status, and remove or merge those columns."
+            )
+        if not model.restriction.linear:
+            raise InputError(
+                "Rows can be left out only under linear constraints. Give them as text or as (A, b)."
+            )
+        if by_observation:
+            sample, columns = repeated_with(objective.sample, objective.columns, "leaving them out")
+            objective = replace(objective, sample=sample, columns=columns)
+        coordinates = Coordinates.of(objective, model.restriction)
+        return cls(coordinates, coordinates.point(coef))
+
+    @property
+    def sample(self) -> Sample:
+        return self.coordinates.objective.sample
+
+    def coefficients(self, found: Deleted) -> Floats:
+        """The caller's coefficients without each set, or NaN where there are none."""
+        return np.where(found.status == Status.OK, self.coordinates.coefficients(found.centre), np.nan)
 
     @cached_property
     def full(self) -> Expansion:
         """The expansion at the fit."""
         with np.errstate(all="ignore"):
-            return Expansion(self.chart.stack, self.fit[None])
+            return Expansion(self.coordinates.stack, self.fit[None])
 
     @cached_property
     def caller_rows(self) -> Partition:
         """The caller's rows, in the caller's order. With trials, each is two of the sample's."""
-        return Partition(self.chart.objective.sample.places)
+        return Partition(self.sample.places)
 
     def by_row(self) -> tuple[Floats, Floats, Floats]:
         """For each of the caller's rows: the whitened covariates, and the weighted l' and l''."""
@@ -77,19 +109,21 @@ class Deleter:
     @np.errstate(all="ignore")
     def delete(self, sets: RowSets, tolerance: float, runner: Runner) -> Deleted:
         """Approximate every set, working harder where the bound exceeds `tolerance` standard errors."""
-        n, k = len(self.chart.objective.sample), len(self.fit)
+        n, k = len(self.sample), len(self.fit)
         limit, family = tolerance * np.sqrt(dispersion(self.full)), self.full.family
         found = _approximate(
-            np.zeros((len(sets), k)), np.zeros((len(sets), len(self.chart.back))), np.full(len(sets), np.inf)
+            np.zeros((len(sets), k)),
+            np.zeros((len(sets), len(self.coordinates.back))),
+            np.full(len(sets), np.inf),
         )
         stages = [(Deleter.refit, n * k)]
-        if tolerance and not missing_bound(family):
+        if tolerance and not family.missing_bound:
             stages.insert(0, (Deleter.two_steps, n * k))
             by_formula = family.convex and sets is self.caller_rows
             if by_formula:
                 found = self._each_cox_row() if self.full.stack.cox else self._each_row()
             if self.full.stack.cox or (family.convex and not by_formula):
-                stages.insert(0, (Deleter.one_step, k * k + (n if self.full.stack.cox else 100)))
+                stages.insert(0, (Deleter.one_step, k * k + (n if self.full.stack.cox else _USUAL_SET)))
         for stage, size in stages:
             numbers = np.flatnonzero(~((found.ball <= limit) & np.isfinite(found.ball)))
             parts = blocks(len(numbers), STACK_SIZE / size)
@@ -114,12 +148,12 @@ class Deleter:
         else:
             rate = full.rates(longest).max()
         radius, condition = convex_radius(longest, rate / root, slack)
-        sound = full.usable & (share > SINGULAR) & (slack < 0.01) & np.isfinite(radius)
+        sound = full.usable & (share > FAINT) & (slack < MOST_SLACK) & np.isfinite(radius)
         return np.where(sound, radius - length, np.inf), condition
 
     def _each_row(self) -> Deleted:
         """Sherman and Morrison's formula, for all rows in O(n k^2)."""
-        full, chart = self.full, self.chart
+        full, coordinates = self.full, self.coordinates
         (rows, slope, curve), whitener = self.by_row(), full.whitener[0]
         share = 1 - curve * length_of(rows) ** 2
         gradient = whitener @ full.at.gradient[0] - slope[:, None] * rows
@@ -127,21 +161,23 @@ class Deleter:
         step = -gradient - rows * (curve * along / share)[:, None]
         length = np.sqrt(length_of(gradient) ** 2 + curve * along**2 / share)
         error = self.remainder(length, 2 * full.noise, share)[0]
-        contrasts, centre = chart.basis @ whitener.T, self.fit + step @ whitener
+        contrasts, centre = coordinates.basis @ whitener.T, self.fit + step @ whitener
         spread = length_of(contrasts) ** 2 + (rows @ contrasts.T) ** 2 * (curve / share)[:, None]
-        margins = error[:, None] * np.sqrt(spread) + chart.rounding(centre)
+        margins = error[:, None] * np.sqrt(spread) + coordinates.rounding(centre)
         return _approximate(centre, margins, error / np.sqrt(share))
 
     def _each_cox_row(self) -> Deleted:
         """A step by each row's score residual, with the changes to the risk sets bounded: O(n k^2) too."""
         full, whitener = self.full, self.full.whitener[0]
         order = np.argsort(self.caller_rows.codes)
-        scores, unexplained, change = (own[order] for own in cox_effects(self.chart.objective, full, 1))
+        scores, unexplained, change = (own[order] for own in cox_effects(self.coordinates.objective, full, 1))
         step, share = scores - whitener @ full.at.gradient[0], 1 - change
         error = self.remainder((length_of(step) + unexplained) / np.sqrt(share), 2 * full.noise, share)[0]
         ball = (change * length_of(step) + unexplained) / share + error / np.sqrt(share)
         centre = self.fit + step @ whitener
-        margins = ball[:, None] * length_of(self.chart.basis @ whitener.T) + self.chart.rounding(centre)
+        margins = ball[:, None] * length_of(self.coordinates.basis @ whitener.T) + self.coordinates.rounding(
+            centre
+        )
         return _approximate(centre, margins, np.where(np.isfinite(error), ball, np.inf))
 
     def one_step(self, sets: RowSets, numbers: Integers) -> Deleted:
@@ -149,7 +185,7 @@ class Deleter:
         full, k = self.full, len(self.fit)
         whitener, noise = full.whitener[0], 2 * full.noise
         if full.stack.cox:
-            at = full.stack.without(sets.masks(numbers)).derivatives(np.tile(self.fit, (len(numbers), 1)))
+            at = full.stack.without(masks_of(sets, numbers)).derivatives(np.tile(self.fit, (len(numbers), 1)))
             gradient, hessian = at.gradient @ whitener.T, whitener @ at.hessian @ whitener.T
             noise = noise + full.gradient_noise(at, full.predictor_sizes(full.point))
         else:
@@ -166,11 +202,13 @@ class Deleter:
         share = np.minimum(sizes[:, 0], 1.0)
         error, condition = self.remainder(length_of(whitened), noise, share)
         found = Enclosure(self.fit - apply(axes, whitened) @ whitener, whitener.T @ axes, error, condition)
-        return _approximate(found.centre, self.chart.margins(found), error / np.sqrt(share))
+        return _approximate(found.centre, self.coordinates.margins(found), error / np.sqrt(share))
 
     def two_steps(self, sets: RowSets, numbers: Integers) -> Deleted:
         """Two Newton steps on the remaining rows."""
-        near = Expansion(self.full.stack.without(sets.masks(numbers)), np.tile(self.fit, (len(numbers), 1)))
+        near = Expansion(
+            self.full.stack.without(masks_of(sets, numbers)), np.tile(self.fit, (len(numbers), 1))
+        )
         # The root of a non-convex loss near the fit may be a saddle, which is no estimate.
         minimum = (near.signs > 0).all(axis=1)
         found = [own._replace(radius=np.where(minimum, own.radius, np.inf)) for own in near.two_steps()[0]]
@@ -180,27 +218,24 @@ class Deleter:
 
     def refit(self, sets: RowSets, numbers: Integers) -> Deleted:
         """Fit without each set, and bound what the solver left."""
-        masks = sets.masks(numbers)
-        objective, basis = self.chart.objective, self.chart.basis
-        sample, fits = replace(objective.sample, clusters=None), []
-        for mask in masks:
-            fitter = replace(
-                objective.fitter, sample=sample.with_weights(sample.weights * ~mask), start=self.fit
-            )
-            fits.append(Joint.of(fitter, range(len(self.fit)), basis))
-        tables, points = np.array([own.table for own in fits]), np.array([own.representative for own in fits])
-        status = np.where(
-            np.isnan(tables[:, :, state.ESTIMATE]), tables[:, :, state.STATUS], state.OK
-        ).astype(int)
-        aliased = np.logical_or.reduce(np.isin(status, [state.COLLINEAR, state.CONSTANT]), axis=1)
+        masks = masks_of(sets, numbers)
+        objective, basis = self.coordinates.objective, self.coordinates.basis
+        fitter = replace(objective.fitter.without_clusters(), start=self.fit)
+        fitters = (replace(fitter, sample=fitter.sample.without(mask)) for mask in masks)
+        solved = [solve_model(own, range(len(self.fit)), basis) for own in fitters]
+        points = np.array([own.representative for own in solved])
+        status = np.array(
+            [np.where(np.isnan(own.fits.estimate), own.fits.status, Status.OK) for own in solved]
+        )
+        aliased = np.logical_or.reduce(np.isin(status, ALIASES), axis=1)
         stack = self.full.stack.without(masks).holding_aliases(aliased)
         enclosure = Expansion(stack, np.nan_to_num(points)).enclosure
-        lost = (status != state.OK).any(axis=1)
+        lost = (status != Status.OK).any(axis=1)
         sound = enclosure.holds & (aliased | ~lost) & np.isfinite(points).all(axis=1)
         found = self._bounded(enclosure._replace(radius=np.where(sound, enclosure.radius, np.inf)))
         return Deleted(
             np.where(sound[:, None], found.centre, points),
-            np.where(status == state.OK, found.margins, np.inf),
+            np.where(status == Status.OK, found.margins, np.inf),
             np.where(lost, np.inf, found.ball),
             np.ones(len(masks), bool),
             status,
@@ -208,7 +243,7 @@ class Deleter:
 
     def _bounded(self, enclosure: Enclosure) -> Deleted:
         stretch = operator_norm(self.full.root @ enclosure.axes) * (1 + self.full.slack)
-        return _approximate(enclosure.centre, self.chart.margins(enclosure), enclosure.radius * stretch)
+        return _approximate(enclosure.centre, self.coordinates.margins(enclosure), enclosure.radius * stretch)
 
 
 @np.errstate(all="ignore")

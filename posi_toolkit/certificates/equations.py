@@ -6,12 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Floats
-from .expansion import length_of, operator_norm
-from .published import Published
+from .findings import Findings, stationary_kind, too_far
+from .norms import length_of, operator_norm
+from .published import DELTA_STEPS, Published
 from .radii import LIMIT, ROUNDING, contraction_radius
-from .single import Findings, kind_of, too_far
 
 _SPOT_CHECK = 1e-6  # how far a computed value may pass a true bound
+_NOISE_ALLOWED = 100  # times the rounding of the argument, for that of the function
+_MOST_SLACK = 1e-4  # of the inverse Jacobian
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,7 @@ class Equation:
         scaled = self.matrix @ unfactor
         sizes = length_of(scaled)
         slack = ROUNDING * len(target) * (np.linalg.cond(scaled / sizes[:, None]) if sizes.all() else np.inf)
-        if not slack < 1e-4:
+        if not slack < _MOST_SLACK:
             return Findings.declined("the Jacobian at the target is singular, or nearly so", unknown)
         if not np.isfinite(value).all():
             return Findings.declined("the equation is not finite at the target", unknown)
@@ -83,15 +85,15 @@ class Equation:
             std_error=unknown,
             distance=(max(length - error, 0.0), radius),
             unique_within=float(min(np.fmax(widest, radius), self.radius)),
-            kind=kind_of(np.linalg.eigvalsh(unfactor.T @ scaled)) if gradient else "root",
+            kind=stationary_kind(np.linalg.eigvalsh(unfactor.T @ scaled)) if gradient else "root",
             published=published,
         )
 
     def _published(self, length: float) -> Published:
         """Theorem 2.2, or Theorem 2.1 where there is a floor. Both are true as printed."""
-        delta = 1.5 * length
+        delta = DELTA_STEPS * length
         if self.floor:
-            change = self.floor + (self.holder and self.holder * self.radius**self.exponent)
+            change = self.floor + (self.holder * self.radius**self.exponent if self.holder else 0.0)
             holds = bool(change < 1 and length <= self.radius * (1 - change))
             return Published(delta, np.nan, holds, length * change / (1 - change) if holds else np.nan)
         change = self.holder * delta**self.exponent
@@ -105,7 +107,7 @@ class Equation:
         allowed = length * (self.floor + self.modulus(length) / (1 + self.exponent))
         if (
             not length_of(inverse @ self.function(target + step))
-            <= allowed + _SPOT_CHECK * length + 100 * noise
+            <= allowed + _SPOT_CHECK * length + _NOISE_ALLOWED * noise
         ):
             return False
         if self.jacobian is None:

@@ -9,35 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Booleans, Floats, Integers
+from ..arrays import Booleans, Floats
 from ..losses import NonlinearLeastSquares
-from .curvature import LinkChange, local_rate, missing_bound
-from .radii import FARTHEST, LIMIT, ROUNDING, contraction_radius, convex_radius
+from ..tolerances import FAINT, TINY_ROOT
+from .link_change import LinkChange
+from .norms import apply, largest_eigenvalue, length_of, operator_norm
+from .radii import FARTHEST, LIMIT, MOST_SLACK, ROUNDING, contraction_radius, convex_radius
 from .stack import Derivatives, Stack
-
-SINGULAR = 1e-10  # the smallest eigenvalue that a Hessian with unit diagonal may have
-
-
-def length_of(vectors: Floats) -> Floats:
-    """Euclidean lengths along the last axis."""
-    return np.sqrt(np.einsum("...j,...j->...", vectors, vectors))
-
-
-def apply(matrices: Floats, vectors: Floats) -> Floats:
-    """Each matrix times its vector."""
-    return (matrices @ vectors[..., None])[..., 0]
-
-
-def largest_eigenvalue(matrices: Floats) -> Floats:
-    """Of each symmetric matrix; infinite for one that is not finite."""
-    finite = np.asarray(np.isfinite(matrices).all(axis=(-2, -1)))
-    found = np.linalg.eigvalsh(np.where(finite[..., None, None], matrices, 0.0))[..., -1]
-    return np.where(finite, found, np.inf)
-
-
-def operator_norm(matrices: Floats) -> Floats:
-    """Each matrix's largest singular value."""
-    return np.sqrt(largest_eigenvalue(matrices.mT @ matrices))
 
 
 class Enclosure(NamedTuple):
@@ -84,18 +62,20 @@ class Expansion:
         unit = np.where(
             free[:, None] & free[:, :, None], at.hessian / (scale[:, None] * scale[:, :, None]), identity
         )
-        finite = np.isfinite(unit.sum(axis=(1, 2)) + at.gradient.sum(axis=1)) & (scale.min(axis=1) > 1e-100)
+        finite = np.isfinite(unit.sum(axis=(1, 2)) + at.gradient.sum(axis=1)) & (
+            scale.min(axis=1) > TINY_ROOT
+        )
         sizes, axes = np.linalg.eigh(np.where(finite[:, None, None], unit, identity))
         smallest = (sizes if self.family.convex else np.abs(sizes)).min(axis=1)
         self.signs = np.sign(sizes)
         self.whitener = (axes / np.sqrt(np.abs(sizes))[:, None]).mT * (free / scale)[:, None]
 
         self._eta_size = self.predictor_sizes(point)
-        bounded = self.family.convex and not missing_bound(self.family)
+        bounded = self.family.convex and not self.family.missing_bound
         unsure = self.rate_of_rows(ROUNDING * self._eta_size) if bounded else 0.0
         from_predictors = np.where(stack.weights > 0, unsure * self._eta_size, 0.0).max(axis=1)
         self.slack = ROUNDING * (len(identity) * at.cancellation / smallest + from_predictors)
-        self.usable = finite & (smallest > SINGULAR) & (self.slack < 0.01)
+        self.usable = finite & (smallest > FAINT) & (self.slack < MOST_SLACK)
         self.noise = self.gradient_noise(at, self._eta_size)
         self.step, self.length = self.newton(at.gradient)
 
@@ -129,12 +109,14 @@ class Expansion:
         if self.stack.cox:
             present = (self.stack.weights > 0)[:, None]
             centres = self._by_stratum(np.add, rows) / np.maximum(self._by_stratum(np.add, 1.0 * present), 1)
-            rows = 2 * present * (rows - np.repeat(centres, np.diff(self._strata), axis=-1))
+            rows = (
+                2 * present * (rows - np.repeat(centres, np.diff(self.stack.sample.stratum_bounds), axis=-1))
+            )
         return np.sqrt(np.einsum("mki,mki->mi", rows, rows)) * (1 + self.slack[:, None])
 
     def rate_of_rows(self, moved: Floats) -> Floats | float:
         """Each row's bound on |l'''| / l'' while its predictor stays within `moved`."""
-        return local_rate(self.family, self.at.eta, self.stack.y, moved)
+        return self.family.curvature_near(self.at.eta, self.stack.y, moved)
 
     def rates(self, radius: Floats, moved: Floats | float = 0.0) -> Floats:
         """Each row's bound on the change in log l'' per unit length, within `radius` of a point."""
@@ -214,7 +196,7 @@ class Expansion:
         """What each predictor's rounding error is relative to."""
         sizes = (np.abs(point)[:, None] @ self._sizes)[:, 0] + np.abs(self.stack.offset)
         # A log or logit link turns a relative error in the mean into an absolute one in the predictor.
-        return sizes + (self.family.curvature in (None, 1.0))
+        return sizes + 1 if self.family.curvature in (None, 1.0) else sizes
 
     def _gross_curve(self, at: Derivatives) -> Floats:
         """Each row's curvature, before any cancellation."""
@@ -229,10 +211,5 @@ class Expansion:
         assert isinstance(self.family, NonlinearLeastSquares)
         return LinkChange(self.family, self.at.eta, self.stack.y)
 
-    @cached_property
-    def _strata(self) -> Integers:
-        strata = self.stack.sample.strata
-        return np.r_[0, len(self.stack.sample) if strata is None else np.cumsum(np.bincount(strata))]
-
     def _by_stratum(self, reduction: np.ufunc, values: Floats) -> Floats:
-        return reduction.reduceat(values, self._strata[:-1], axis=-1)
+        return reduction.reduceat(values, self.stack.sample.stratum_bounds[:-1], axis=-1)

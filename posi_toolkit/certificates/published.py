@@ -1,17 +1,19 @@
 """The paper's own conditions, for comparison. With two or more coefficients they guarantee nothing."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
 from ..arrays import Floats
-from ..kernels.state import RiskSets
-from ..losses import Binomial, Cox, Family, NegativeBinomial, NonlinearLeastSquares
-from .chart import Chart
-from .expansion import Expansion, length_of, operator_norm
+from ..engine import risk_sets_near
+from ..losses import Binomial, Family, NegativeBinomial, NonlinearLeastSquares
+from .coordinates import Coordinates
+from .expansion import Expansion
+from .norms import length_of, operator_norm
 from .stack import STACK_SIZE
+
+DELTA_STEPS = 1.5  # the paper's delta, in Newton steps
 
 
 def published_c(family: Family, shift: Floats) -> Floats:
@@ -21,13 +23,13 @@ def published_c(family: Family, shift: Floats) -> Floats:
     if family.curvature == 0:
         return np.ones(np.shape(shift))
     # Example 3.3 takes exp(3u) for the first two, though exp(u) would do.
-    factor = 3 if isinstance(family, Binomial | NegativeBinomial) else 2 if isinstance(family, Cox) else 1
+    factor = 3 if isinstance(family, Binomial | NegativeBinomial) else 2 if family.survival else 1
     return np.exp(np.where(np.isnan(shift), np.inf, factor * family.curvature * shift))
 
 
 def published_limit(family: Family) -> float:
     """The most that C may be. Theorem 4.1 asks for mu delta <= 1/16."""
-    return float(np.exp(1 / 8)) if isinstance(family, Cox) else 4 / 3
+    return float(np.exp(1 / 8)) if family.survival else 4 / 3
 
 
 class Published(NamedTuple):
@@ -51,50 +53,47 @@ class Published(NamedTuple):
     remainder: float
 
 
-def published_at(chart: Chart, near: Expansion) -> Published:
+def published_at(coordinates: Coordinates, near: Expansion) -> Published:
     """Corollary 3.1, Theorem 4.1 or Corollary 5.1, whichever suits the model.
 
     Corollary 6.1 leaves its multipliers and constant open, so constraints get Corollary 3.1 along them.
     """
-    whole, family = chart.whole, near.family
-    delta = 1.5 * float(length_of(chart.basis @ near.step[0]))
+    whole, family = coordinates.whole, near.family
+    delta = DELTA_STEPS * float(length_of(coordinates.basis @ near.step[0]))
     if not near.usable[0]:
         return Published(np.nan, np.nan, False, np.nan)
     lengths = length_of(whole.columns.T) * (whole.sample.weights > 0)
-    if chart.constrained and (isinstance(family, Cox) or not family.convex):
+    if coordinates.constrained and (family.survival or not family.convex):
         return Published(delta, np.nan, False, np.nan)
     if isinstance(family, NonlinearLeastSquares):
-        sizes, powers = _link_moduli(chart, near, lengths)
+        sizes, powers = _link_moduli(coordinates, near, lengths)
         terms = sizes * delta**powers
         return Published(delta, np.nan, bool(terms.max() <= 1 / 12), float(terms.sum() * delta))
-    longest = _cox_mu(chart, near.point[0]) if isinstance(family, Cox) else lengths.max()
+    longest = _cox_mu(coordinates, near.point[0]) if family.survival else lengths.max()
     c = float(published_c(family, np.array(delta * longest)))
-    remainder = 8 * np.exp(0.25) * delta**2 * longest if isinstance(family, Cox) else (c - 1) * delta
+    remainder = 8 * np.exp(0.25) * delta**2 * longest if family.survival else (c - 1) * delta
     return Published(delta, c, c <= published_limit(family), float(remainder))
 
 
-def _link_moduli(chart: Chart, near: Expansion, lengths: Floats) -> tuple[Floats, Floats]:
+def _link_moduli(coordinates: Coordinates, near: Expansion, lengths: Floats) -> tuple[Floats, Floats]:
     """Corollary 5.1's four constants L, and the powers of the radius that they multiply."""
-    link, columns = near.link, chart.whole.columns
+    link, columns = near.link, coordinates.whole.columns
     alpha = link.exponent
     c0, c1, c2 = (
         constant * lengths**power for constant, power in zip(link.constants, (1, 1, alpha), strict=True)
     )
     terms = np.array([c2 * link.residual[0], 2 * c1 * link.slope[0] + c0 * link.bend[0], c0 * c2, c1**2])
-    root = chart.basis @ near.whitener[0].T
+    root = coordinates.basis @ near.whitener[0].T
     inverse = (root * near.signs[0]) @ root.T
-    forms = (columns * (terms * chart.whole.sample.weights)[:, None]) @ columns.T
+    forms = (columns * (terms * coordinates.whole.sample.weights)[:, None]) @ columns.T
     return operator_norm(inverse @ forms), np.array([alpha, 1, 1 + alpha, 2])
 
 
-def _cox_mu(chart: Chart, point: Floats) -> float:
+def _cox_mu(coordinates: Coordinates, point: Floats) -> float:
     """The greatest distance between a row and a risk set's mean, in the caller's units."""
-    objective = chart.objective
-    fits = replace(objective.fitter, start=point, max_iterations=0).run(objective.whole)
-    sets, loaded = fits.workspace.sets, fits.workspace.columns
-    assert isinstance(sets, RiskSets)
-    scale = 1 / chart.back.diagonal()
-    means = (sets.means[:, sets.mass > 0].T * loaded.scale + loaded.centre) * scale
+    objective = coordinates.objective
+    sets, scale = risk_sets_near(objective, point, refit=False), 1 / coordinates.back.diagonal()
+    means = (sets.means[sets.mass > 0] + sets.centre) * scale
     rows = objective.columns.T[objective.sample.weights > 0] * scale
     means, sizes, farthest = means[np.argsort(-length_of(means))], length_of(rows), 0.0
     while len(means):

@@ -12,6 +12,10 @@ LIMIT = 0.99
 FARTHEST = 4.66
 # The relative error allowed for a sum, a loss's derivative or a small factorisation.
 ROUNDING = 1e-13
+# The most that rounding may change the Hessian, relative to itself, before a bound declines.
+MOST_SLACK = 0.01
+_SMALL = 1e-8  # below it, 1 + c bounds -log(1 - c) / c, which would cancel
+_OVERSHOOT = 0.01
 
 _ROUNDS = 40
 
@@ -25,7 +29,7 @@ def convex_radius(length: Floats, rate: Floats, drift: Floats | float) -> tuple[
     """
     reach = np.exp(drift) * length
     condition = rate * reach
-    stretch = np.where(condition > 1e-8, -np.log1p(-condition) / condition, 1 + condition)
+    stretch = np.where(condition > _SMALL, -np.log1p(-condition) / condition, 1 + condition)
     radius = reach * stretch * (1 + ROUNDING)
     holds = (condition <= LIMIT) & np.isfinite(radius)
     return np.where(holds, radius, np.inf), np.where(np.isnan(condition), np.inf, condition)
@@ -50,6 +54,6 @@ def contraction_radius(
         if (proved | ~hopeful).all():
             break
         # The iteration climbs to the smallest radius from below, so it must overshoot a little to end.
-        radius = np.where(proved | ~hopeful, radius, needed + 0.01 * (needed - length))
+        radius = np.where(proved | ~hopeful, radius, needed + _OVERSHOOT * (needed - length))
     condition = np.where(proved, condition, np.fmax(np.nan_to_num(condition, nan=np.inf, posinf=np.inf), 1))
     return np.where(proved & np.isfinite(radius), needed, np.inf), condition

@@ -5,16 +5,16 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import exprel
 
-from ..arrays import Booleans, Floats
-from ..execution import blocks
+from ..arrays import Booleans, Floats, blocks
 from ..losses import NonlinearLeastSquares, SingleIndex
-from .curvature import LinkChange
 from .deletion import Deleted, Deleter
-from .expansion import largest_eigenvalue, length_of
+from .link_change import LinkChange
+from .norms import largest_eigenvalue, length_of
 from .radii import ROUNDING
-from .sets import Partition, RowSets
+from .sets import Partition, RowSets, masks_of
 from .stack import STACK_SIZE
 
+_MEAN_ROUNDING = 100 * ROUNDING  # of a mean over all the rows
 LOSSES = ("model", "squared_error", "misclassification")
 
 
@@ -29,7 +29,7 @@ def held_out_risk(deleter: Deleter, sets: RowSets, found: Deleted, loss: str) ->
         if isinstance(sets, Partition) and at_once:
             numbers, rows = sets.codes, np.arange(sets.n_rows)
         else:
-            numbers, rows = np.nonzero(masks := sets.masks(part))
+            numbers, rows = np.nonzero(masks := masks_of(sets, part))
             numbers = numbers + part.start
         weights = stack.weights[0, rows]
         if stack.cox:
@@ -43,7 +43,7 @@ def held_out_risk(deleter: Deleter, sets: RowSets, found: Deleted, loss: str) ->
             totals += _losses(stack.sample.family, eta, reach, stack.y[0, rows], loss) @ weights  # type: ignore[arg-type]
         weight += weights.sum()
     estimate, lower, upper = totals / weight
-    rounding = 100 * ROUNDING * abs(estimate)
+    rounding = _MEAN_ROUNDING * abs(estimate)
     return np.array([estimate, np.fmax(lower - rounding, -np.inf), np.fmin(upper + rounding, np.inf)])
 
 

@@ -1,73 +1,26 @@
 """The certificate of one model at one target."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..arrays import Floats
-from ..engine import Objective
-from ..engine.constraints import Restriction
+from ..engine import Objective, Restriction
 from ..errors import InputError
-from .chart import Chart
-from .curvature import missing_bound
-from .expansion import Enclosure, Expansion, length_of, operator_norm
-from .published import Published, published_at
+from ..tolerances import SPANNED
+from .coordinates import Coordinates
+from .expansion import Enclosure, Expansion
+from .findings import Findings, stationary_kind, too_far
+from .norms import length_of, operator_norm
+from .published import published_at
 from .radii import LIMIT
 
-SINGULAR_REASON = (
+_SINGULAR = (
     "the Hessian at the target is singular, or too nearly so to bound anything: columns are collinear, "
     "or the target is so far out that the loss is flat"
 )
-_INFEASIBLE = 1e-8
-
-
-class Findings(NamedTuple):
-    """What was proved at a target. With a `reason`, nothing was, and every bound is vacuous."""
-
-    reason: str
-    condition: float
-    step: Floats
-    error_bound: Floats
-    std_error: Floats
-    distance: tuple[float, float]
-    unique_within: float
-    kind: str
-    published: Published
-
-    @classmethod
-    def declined(
-        cls, reason: str, step: Floats, condition: float = np.inf, published: Published | None = None
-    ) -> "Findings":
-        published = published or Published(np.nan, np.nan, False, np.nan)
-        unknown = np.full(len(step), np.nan)
-        return cls(
-            reason, condition, step, np.full(len(step), np.inf), unknown, (0.0, np.inf), 0.0, "", published
-        )
-
-
-def too_far(condition: float) -> str:
-    """The reason for a condition above its limit."""
-    return (
-        f"the derivatives may change too much over the step from the target ({condition:.3g}, against a "
-        f"limit of {LIMIT}): the target is far from the solution, or there is none"
-    )
-
-
-def kind_of(signs: Floats) -> str:
-    """What a stationary point is, from the signs of its Hessian's eigenvalues."""
-    return "local minimum" if (signs > 0).all() else "local maximum" if (signs < 0).all() else "saddle point"
-
-
-def read_matrix(matrix: Any, size: int, argument: str) -> Floats:
-    """A finite square matrix."""
-    try:
-        values = np.array(matrix, float, ndmin=2)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{argument} must be a {size} by {size} matrix of numbers.") from error
-    if values.shape != (size, size) or not np.isfinite(values).all():
-        raise InputError(f"{argument} must be a finite {size} by {size} matrix; its shape is {values.shape}.")
-    return values
+_INFEASIBLE = 1e-8  # how far a target may miss a constraint, relative to its terms
+_ROUND_UP = 1 + 1e-9  # covers the rounding in adding the bounds up
 
 
 @np.errstate(all="ignore")
@@ -82,18 +35,20 @@ def certify_model(
         )
         return Findings.declined(reason, unknown)
     scale = np.abs(restriction.matrix) @ np.abs(target) + np.abs(restriction.values)
-    chart = Chart.of(whole, restriction)
-    point = chart.point(target)
+    coordinates = Coordinates.of(whole, restriction)
+    point = coordinates.point(target)
     gap = np.abs(restriction.matrix @ target - restriction.values)
-    if (gap > _INFEASIBLE * scale + np.abs(restriction.matrix) @ chart.rounding(point)).any():
+    if (gap > _INFEASIBLE * scale + np.abs(restriction.matrix) @ coordinates.rounding(point)).any():
         return Findings.declined(f"the target misses a constraint by {gap.max():.3g}", unknown)
 
-    near = Expansion(chart.stack, point[None])
+    near = Expansion(coordinates.stack, point[None])
     if not near.usable[0]:
-        return Findings.declined(SINGULAR_REASON, unknown)
-    step = chart.basis @ (near.step[0] if hessian is None else _population_step(chart, near, hessian))
-    published = published_at(chart, near)
-    if reason := missing_bound(near.family):
+        return Findings.declined(_SINGULAR, unknown)
+    step = coordinates.basis @ (
+        near.step[0] if hessian is None else _population_step(coordinates, near, hessian)
+    )
+    published = published_at(coordinates, near)
+    if reason := near.family.missing_bound:
         return Findings.declined(reason, step, np.inf, published)
     enclosures, second = near.two_steps()
     proved = [own for own in enclosures if own.holds[0]]
@@ -102,11 +57,11 @@ def certify_model(
         return Findings.declined(too_far(condition), step, condition, published)
 
     # A target that met the constraints only roughly was moved onto them.
-    nudge = chart.coefficients(point) - target if chart.constrained else 0.0
-    moves = [nudge + chart.basis @ (own.centre[0] - point) for own in proved]
-    rounding = chart.rounding(point)
+    nudge = coordinates.coefficients(point) - target if coordinates.constrained else 0.0
+    moves = [nudge + coordinates.basis @ (own.centre[0] - point) for own in proved]
+    rounding = coordinates.rounding(point)
     errors = [
-        np.abs(move - step) + chart.margins(own)[0] + rounding
+        np.abs(move - step) + coordinates.margins(own)[0] + rounding
         for move, own in zip(moves, proved, strict=True)
     ]
     convex = near.family.convex
@@ -114,18 +69,18 @@ def certify_model(
         reason="",
         condition=min(float(own.condition[0]) for own in proved),
         step=step,
-        error_bound=np.min(errors, axis=0) * (1 + 1e-9),
-        std_error=model_errors(chart, second if second.usable[0] else near),
-        distance=_distance(chart, moves, proved, rounding),
-        unique_within=np.inf if convex else _unique_within(chart, near, rounding),
-        kind="global minimum" if convex else kind_of(near.signs[0]),
+        error_bound=np.min(errors, axis=0) * _ROUND_UP,
+        std_error=model_errors(coordinates, second if second.usable[0] else near),
+        distance=_distance(coordinates, moves, proved, rounding),
+        unique_within=np.inf if convex else _unique_within(coordinates, near, rounding),
+        kind="global minimum" if convex else stationary_kind(near.signs[0]),
         published=published,
     )
 
 
-def model_errors(chart: Chart, near: Expansion) -> Floats:
+def model_errors(coordinates: Coordinates, near: Expansion) -> Floats:
     """The classical standard errors at an expansion's point."""
-    return length_of(chart.basis @ near.whitener[0].T) * np.sqrt(dispersion(near))
+    return length_of(coordinates.basis @ near.whitener[0].T) * np.sqrt(dispersion(near))
 
 
 def dispersion(near: Expansion) -> float:
@@ -137,35 +92,37 @@ def dispersion(near: Expansion) -> float:
     return float(squares.sum() / np.abs(near.at.curve[0]).sum())
 
 
-def _population_step(chart: Chart, near: Expansion, hessian: Floats) -> Floats:
-    total = chart.basis.T @ hessian @ chart.basis * chart.whole.sample.weights.sum()
+def _population_step(coordinates: Coordinates, near: Expansion, hessian: Floats) -> Floats:
+    total = coordinates.basis.T @ hessian @ coordinates.basis * coordinates.whole.sample.weights.sum()
     whitener = near.whitener[0]
     whitened = whitener @ total @ whitener.T
-    if not np.linalg.cond(whitened) < 1e12:
+    if not np.linalg.cond(whitened) < 1 / SPANNED:
         raise InputError("hessian is singular. Pass the expected Hessian of the mean loss at the target.")
     return -whitener.T @ np.linalg.solve(whitened, whitener @ near.at.gradient[0])
 
 
 def _distance(
-    chart: Chart, moves: Sequence[Floats], proved: Sequence[Enclosure], rounding: Floats
+    coordinates: Coordinates, moves: Sequence[Floats], proved: Sequence[Enclosure], rounding: Floats
 ) -> tuple[float, float]:
     lengths = length_of(np.array(moves))
     margins = np.array(
         [
-            own.radius[0] * operator_norm(chart.basis @ own.axes[0])
-            + length_of(rounding + chart.rounding(own.centre[0]))
+            own.radius[0] * operator_norm(coordinates.basis @ own.axes[0])
+            + length_of(rounding + coordinates.rounding(own.centre[0]))
             for own in proved
         ]
     )
     return max(float((lengths - margins).max()), 0.0), float((lengths + margins).min())
 
 
-def _unique_within(chart: Chart, near: Expansion, rounding: Floats) -> float:
+def _unique_within(coordinates: Coordinates, near: Expansion, rounding: Floats) -> float:
     """A Euclidean radius about the target with at most one stationary point: inside a contracting ball."""
     low = near.length + near.enclosure.radius
     low = np.where(near.modulus(low) + near.slack <= LIMIT, low, 0.0)
     for factor in [2.0] * 40 + [2**0.5, 2**0.25, 2**0.125]:
         wider = np.maximum(low, near.noise) * factor
         low = np.where(near.modulus(wider) + near.slack <= LIMIT, wider, low)
-    stretch = operator_norm(near.root[0] @ chart.free.T @ np.linalg.inv(chart.back)) * (1 + near.slack[0])
+    stretch = operator_norm(near.root[0] @ coordinates.free.T @ np.linalg.inv(coordinates.back)) * (
+        1 + near.slack[0]
+    )
     return max(float(low[0] / stretch - length_of(rounding)), 0.0)

@@ -5,14 +5,15 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ..arrays import Booleans, Floats, read_only
-from ..data import Sample
-from ..engine import Objective
-from ..kernels.stack import evaluate_cox
-from ..losses import Cox, SingleIndex
+from ..arrays import Booleans, Floats
+from ..engine import Objective, cox_derivatives
+from ..losses import SingleIndex
+from ..models import Sample
+from .radii import ROUNDING
 
 # The number of values in a stack's largest array: enough to hide NumPy's overhead, few enough for the cache.
 STACK_SIZE = 400_000
+_SERIES_ROUNDING = 100  # probit's derivatives come from a series that is good to about 13 digits, not 16
 
 
 class Derivatives(NamedTuple):
@@ -69,7 +70,7 @@ class Stack:
 
     @property
     def cox(self) -> bool:
-        return isinstance(self.sample.family, Cox)
+        return self.sample.family.survival
 
     def without(self, deleted: Booleans) -> Self:
         """A problem for each row of `deleted`, which marks the rows to leave out."""
@@ -90,9 +91,8 @@ class Stack:
         )
         gradient = (self.columns @ slope[:, :, None])[:, :, 0]
         hessian = (self.columns * curve[:, None]) @ self.columns.mT
-        # Probit's derivatives come from a series that is good to about 13 digits, not 16.
-        series = family.convex and family.curvature is None
-        return Derivatives(gradient, hessian, eta, slope, curve, self.cancellation * (100 if series else 1))
+        lost = _SERIES_ROUNDING if family.convex and family.curvature is None else 1
+        return Derivatives(gradient, hessian, eta, slope, curve, self.cancellation * lost)
 
     def holding_aliases(self, problems: Booleans) -> Self:
         """The same, with the columns held that earlier ones reproduce exactly in the marked problems."""
@@ -105,27 +105,20 @@ class Stack:
     def _aliases(self, columns: Floats, present: Booleans) -> Booleans:
         sizes = np.linalg.norm(columns, axis=1)
         if self.cox:
-            strata = np.zeros(len(present), int) if self.sample.strata is None else self.sample.strata
-            columns = columns - columns[:, np.searchsorted(strata[present], strata[present])]
+            strata = self.sample.stratum[present]
+            columns = columns - columns[:, np.searchsorted(strata, strata)]
         basis, aliased = np.zeros(columns.shape), np.ones(len(columns), bool)
         for j, column in enumerate(columns):
             for _ in range(2):  # the second pass removes the first one's rounding
                 column = column - (basis[:j] @ column) @ basis[:j]
-            if (size := np.linalg.norm(column)) > 1e-13 * sizes[j]:
+            if (size := np.linalg.norm(column)) > ROUNDING * sizes[j]:
                 basis[j], aliased[j] = column / size, False
         return aliased
 
     def _cox_derivatives(self, coef: Floats) -> Derivatives:
-        (count, k), n = coef.shape, len(self.sample)
-        template = Objective(replace(self.sample, clusters=None), self.columns[0])
-        fitter = replace(template.fitter, max_iterations=0)
-        rows, sets, _, solver, *_ = fitter.run(template.whole).workspace
-        observations = np.empty((count, 3, n))
-        observations[:, 0], observations[:, 1] = self.y, self.weights
-        observations[:, 2] = self.offset - self.offset.mean(axis=1, keepdims=True)
-        gradient, hessian, curve, values = (np.empty((count, *shape)) for shape in ([k], [k, k], [n], []))
-        given = map(read_only, (self.columns, observations, coef))
-        problem = fitter.problem()._replace(has_offset=True)
-        evaluate_cox(problem, rows, sets, solver, *given, gradient, hessian, curve, values)
-        eta, slope = self.predictors(coef) + observations[:, 2], curve - self.weights * self.y
-        return Derivatives(gradient, hessian, eta, slope, curve, self.cancellation, values)
+        offset = self.offset - self.offset.mean(axis=1, keepdims=True)
+        value, gradient, hessian, expected = cox_derivatives(
+            self.sample, self.columns, self.y, self.weights, offset, coef
+        )
+        eta, slope = self.predictors(coef) + offset, expected - self.weights * self.y
+        return Derivatives(gradient, hessian, eta, slope, expected, self.cancellation, value)

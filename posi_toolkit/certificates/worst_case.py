@@ -2,28 +2,20 @@
 
 import itertools
 import math
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
 from ..arrays import Floats, Integers
-from ..execution import Runner
+from ..runtime import Runner
 from .cox_deletion import cox_effects
-from .deletion import Deleted, Deleter
-from .expansion import length_of
-from .sets import Listed
+from .deletion import Deleter
+from .norms import length_of
+from .sets import UnitSets
 
 _MOST_SETS, _MOST_WORK = 50_000, 2e7  # for trying every set: their number, and that times the rows
-_TOLERANCE = 0.01
-
-
-class Extremes(NamedTuple):
-    """Bounds on each coefficient over all the sets, and the set found to push it furthest towards zero."""
-
-    lower: Floats
-    upper: Floats
-    sets: list[Integers]
-    found: Deleted
+_TOLERANCE = 0.01  # in standard errors
+_LARGEST_COUNTED = 20  # sets of more rows are too many to try, whatever their number
 
 
 def top_sum(values: Floats, k: int) -> Floats:
@@ -32,22 +24,24 @@ def top_sum(values: Floats, k: int) -> Floats:
 
 
 @np.errstate(all="ignore")
-def worst_case(deleter: Deleter, k: int, runner: Runner) -> Extremes:
-    """Bound the estimate without any set of up to k of the caller's rows."""
-    chart, units = deleter.chart, deleter.caller_rows
-    estimate, n = chart.coefficients(deleter.fit), len(units)
+def worst_case(deleter: Deleter, k: int, runner: Runner) -> dict[str, Any]:
+    """The columns of `FitResult.worst_case` but the first, for any set of up to k of the caller's rows."""
+    coordinates, units = deleter.coordinates, deleter.caller_rows
+    estimate, n = coordinates.coefficients(deleter.fit), len(units)
     singles = deleter.delete(units, _TOLERANCE, runner)
     towards_zero = np.nan_to_num(
-        (estimate - chart.coefficients(singles.centre)) * np.sign(estimate), nan=-np.inf
+        (estimate - coordinates.coefficients(singles.centre)) * np.sign(estimate), nan=-np.inf
     )
     sets: list[Integers] = [np.sort(np.argsort(-column, kind="stable")[:k]) for column in towards_zero.T]
 
-    count = sum(math.comb(n, size) for size in range(2, min(k, 20) + 1))
+    count = sum(math.comb(n, size) for size in range(2, min(k, _LARGEST_COUNTED) + 1))
     if k == 1 or count <= min(_MOST_SETS, _MOST_WORK / n):
         every = [np.array(own) for size in range(k + 1) for own in itertools.combinations(range(n), size)][1:]
-        found = singles if k == 1 else deleter.delete(Listed(units, every), _TOLERANCE, runner)
-        coef = np.where(found.status == 0, chart.coefficients(found.centre), np.nan)
-        own = chart.margins(deleter.full.enclosure)[0] + np.abs(chart.basis @ deleter.full.step[0])
+        found = singles if k == 1 else deleter.delete(UnitSets.listed(units, every), _TOLERANCE, runner)
+        coef = deleter.coefficients(found)
+        own = coordinates.margins(deleter.full.enclosure)[0] + np.abs(
+            coordinates.basis @ deleter.full.step[0]
+        )
         lower = np.minimum((coef - found.margins).min(axis=0), estimate - own)
         upper = np.maximum((coef + found.margins).max(axis=0), estimate + own)
         sets = [every[best] for best in np.nan_to_num(coef * np.sign(estimate), nan=np.inf).argmin(axis=0)]
@@ -55,18 +49,23 @@ def worst_case(deleter: Deleter, k: int, runner: Runner) -> Extremes:
         down, up = _shift_bounds(deleter, k)
         lower, upper = estimate - down, estimate + up
     lower, upper = np.where(np.isnan(lower), -np.inf, lower), np.where(np.isnan(upper), np.inf, upper)
-    return Extremes(lower, upper, sets, deleter.delete(Listed(units, sets), 0.0, runner))
+    found = deleter.delete(UnitSets.listed(units, sets), 0.0, runner)
+    refits, labels = deleter.coefficients(found).diagonal(), deleter.sample.index[deleter.sample.firsts]
+    flips = refits * np.sign(estimate) + found.margins.diagonal() < 0
+    verdict = np.where((lower > 0) | (upper < 0), "no", np.where(flips, "yes", "unknown"))
+    rows = np.fromiter((labels[own].tolist() for own in sets), object)
+    return {"lower": lower, "upper": upper, "can_flip": verdict, "without_rows": refits, "rows": rows}
 
 
 def _shift_bounds(deleter: Deleter, k: int) -> tuple[Floats, Floats]:
     """How far down and up each coefficient can go: its k largest influences, and the higher orders."""
-    full, chart = deleter.full, deleter.chart
-    contrasts = chart.basis @ full.whitener[0].T
+    full, coordinates = deleter.full, deleter.coordinates
+    contrasts = coordinates.basis @ full.whitener[0].T
     sizes = length_of(contrasts)
     if not full.family.convex:
         return np.inf + sizes, np.inf + sizes
     if full.stack.cox:
-        scores, unexplained, changes = cox_effects(chart.objective, full, k)
+        scores, unexplained, changes = cox_effects(coordinates.objective, full, k)
         lost = top_sum(changes, k)
         bent = lost * sizes
     else:
@@ -83,6 +82,8 @@ def _shift_bounds(deleter: Deleter, k: int) -> tuple[Floats, Floats]:
     if not np.isfinite(error).all():
         return np.inf + sizes, np.inf + sizes
     rest = (
-        bent * gradient / share + sizes * (full.length + error / np.sqrt(share)) + chart.rounding(deleter.fit)
+        bent * gradient / share
+        + sizes * (full.length + error / np.sqrt(share))
+        + coordinates.rounding(deleter.fit)
     )
     return top_sum(doubt - influence, k) + rest, top_sum(doubt + influence, k) + rest

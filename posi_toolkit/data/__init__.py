@@ -1,18 +1,20 @@
-"""Where data enters: tables, formulas and per-row arguments become one validated `Design`."""
+"""A call's arguments, read once as a `Study`, and the designs that it gives on any of its rows."""
 
-from .builders import build_design, build_screen
+from .coefficients import (
+    read_combinations,
+    read_constraints,
+    read_matrix,
+    read_reported,
+    read_start,
+    read_target,
+)
+from .fitted import read_choice
+from .forms import response_forms
+from .groups import with_fewer_blocks
+from .inputs import Inputs
 from .leverage import leverage_weights
-from .records import INTERCEPT, Design, Features, Sample, Term
-from .survival import Surv
-
-__all__ = [
-    "INTERCEPT",
-    "Design",
-    "Features",
-    "Sample",
-    "Surv",
-    "Term",
-    "build_design",
-    "build_screen",
-    "leverage_weights",
-]
+from .new_rows import check_scale, new_rows
+from .reading import read_screen, read_study
+from .recipe import Recipe
+from .splitting import split_counts, with_features
+from .study import Study

@@ -1,22 +1,27 @@
 """Put the intercept, the covariates and the strata dummies together as a `Design`."""
 
-from collections.abc import Container, Hashable
+from collections.abc import Container, Hashable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..arrays import Floats
+from ..arrays import Floats, Integers
 from ..errors import InputError
-from .covariates import Coded, Coding
-from .labels import Factor, codes_among
-from .limits import check_size, extreme_units, rescale
-from .records import INTERCEPT, Design, Sample
-from .sample import SampleBuilder
+from ..models import INTERCEPT, Design, Sample, check_size, extreme_units, rescale
+from ..tables import (
+    Coded,
+    Coding,
+    Factor,
+    Kept,
+    Table,
+    as_table,
+    codes_among,
+    finite_numbers,
+    refuse_duplicates,
+)
 from .strata import MANY_LEVELS, MANY_STRATA, refuse_small_groups
-from .tables import Table, as_table, refuse_duplicates
-from .vectors import finite_numbers
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +33,10 @@ class DesignEncoder:
     coding: Coding
     strata: Factor | None
     strata_names: list[Hashable] | None
+
+    @property
+    def levels(self) -> Mapping[Hashable, pd.Index]:
+        return self.coding.levels
 
     def __call__(self, data: Any, terms: Container[int] | None = None) -> tuple[Floats, pd.Index]:
         table = as_table(data, "The new data")
@@ -49,7 +58,21 @@ class DesignEncoder:
         return table.column(table.locate(self.strata_names, "The new data")[0])
 
 
-def assemble(sample: Sample, builder: SampleBuilder, coded: Coded, intercept: bool, widest: int) -> Design:
+def order_among(kept: Kept, sample: Sample) -> Integers | None:
+    """The place among the kept rows of each of the sample's; None if those are the same."""
+    if np.array_equal(kept.rows, sample.rows):
+        return None
+    return (np.cumsum(np.bincount(kept.rows)) - 1)[sample.rows]
+
+
+def assemble(
+    sample: Sample,
+    kept: Kept,
+    coded: Coded,
+    intercept: bool,
+    strata_names: list[Hashable] | None,
+    widest: int,
+) -> Design:
     """The design of `sample`. Without an intercept, every stratum gets a dummy."""
     strata, intercept = None, intercept and not sample.family.conditional
     for term in coded.terms:
@@ -67,19 +90,19 @@ def assemble(sample: Sample, builder: SampleBuilder, coded: Coded, intercept: bo
             f"The covariate {INTERCEPT!r} has the name of the intercept, which is added for you. "
             "Remove or rename it, or pass intercept=False."
         )
-    names = (INTERCEPT,) * intercept + tuple(coded.names) + (strata.names if strata else ())
+    names = (*([INTERCEPT] if intercept else []), *coded.names, *(strata.names if strata else ()))
     if len(set(names)) < len(names):
         refuse_duplicates(names)
 
     columns = np.empty((width, len(sample)))
     columns[:intercept] = 1.0
     covariates = columns[intercept:last]
-    if builder.order is None:
+    if (order := order_among(kept, sample)) is None:
         coded.fill(covariates)
     else:
-        unsorted = np.empty((len(covariates), len(builder.kept)))
+        unsorted = np.empty((len(covariates), len(kept.rows)))
         coded.fill(unsorted)
-        unsorted.take(builder.order, axis=1, out=covariates, mode="clip")  # "raise" would buffer
+        unsorted.take(order, axis=1, out=covariates, mode="clip")  # "raise" would buffer
     sizes = np.maximum(covariates.max(axis=1), -covariates.min(axis=1))
     for j in np.flatnonzero(extreme_units(sizes, sample.unit)):
         finite_numbers(covariates[j], coded.names[j])
@@ -88,5 +111,5 @@ def assemble(sample: Sample, builder: SampleBuilder, coded: Coded, intercept: bo
         strata.fill(columns[last:], sample.strata)
 
     terms = [replace(term, columns=tuple(j + intercept for j in term.columns)) for term in coded.terms]
-    encoder = DesignEncoder(names, intercept, coded.coding, strata, builder.strata_names)
+    encoder = DesignEncoder(names, intercept, coded.coding, strata, strata_names)
     return Design(sample, columns, names, tuple(terms), intercept, tuple(range(last, width)), encoder)

@@ -1,7 +1,6 @@
 """Other forms of the response, such as its logarithm."""
 
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,11 +9,9 @@ import pandas as pd
 from ..arrays import Floats
 from ..errors import InputError
 from ..losses import SingleIndex
-from .records import Design, Sample
+from ..models import Design, Sample, once_each, repeated
+from ..tables import Column, as_table
 from .response import code_response
-from .rows import Column
-from .tables import as_table
-from .tallies import once_each, repeated
 
 
 def response_forms(design: Design, responses: Any) -> dict[Hashable, Design]:
@@ -33,14 +30,14 @@ def response_forms(design: Design, responses: Any) -> dict[Hashable, Design]:
         raise InputError("responses must map new names to functions of the response, as in {'log': np.log}.")
     for name, transform in responses.items():
         y = _transformed(sample, transform, f"responses[{name!r}]")
-        forms[name] = replace(design, sample=replace(sample, y=y, response=str(name)))
+        forms[name] = design.with_sample(y=y, response=str(name))
     return forms
 
 
 @np.errstate(all="ignore")
 def _transformed(sample: Sample, transform: Callable[..., Any], label: str) -> Floats:
     if sample.counts is not None and not isinstance(transform, np.ufunc):
-        return once_each(_transformed(repeated(sample, label)[0], transform, label), sample.counts, label)
+        return once_each(_transformed(repeated(sample, label), transform, label), sample.counts, label)
     found = transform(sample.y.copy())
     if isinstance(found, pd.Series | pd.DataFrame) and _is_labelled(found, sample, transform):
         if not (found.index.is_unique and sample.index.isin(found.index).all()):

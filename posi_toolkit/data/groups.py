@@ -1,16 +1,15 @@
 """Groups of rows: clusters, blocks of a series, and strata."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..arrays import Integers
+from ..checks import check_whole
 from ..errors import InputError
-from .labels import read_labels
-from .records import Design
-from .rows import Column
+from ..models import Design
+from ..tables import Column, read_labels
 
 
 def default_block_count(n: int) -> int:
@@ -22,10 +21,8 @@ def serial_blocks(n: int, serial: Any) -> tuple[Integers, pd.Index]:
     """Codes and labels of consecutive blocks: near-equal for True, or of a given length."""
     if isinstance(serial, bool | np.bool_):
         codes = np.arange(n) * default_block_count(n) // n
-    elif isinstance(serial, int | np.integer) and serial > 0:
-        codes = np.arange(n) // int(serial)
     else:
-        raise InputError(f"serial must be True or a block length of 1 or more, not {serial!r}.")
+        codes = np.arange(n) // check_whole("serial, unless it is True, is a block length and", serial, 1)
     if n < 2 or codes[-1] == 0:
         raise InputError(f"serial={serial} puts all {n:,} rows in one block. Use shorter blocks.")
     return codes, pd.RangeIndex(int(codes[-1]) + 1)
@@ -36,8 +33,7 @@ def with_fewer_blocks(design: Design, count: float) -> Design:
     sample, count = design.sample, max(int(min(count, len(design.sample))), 2)
     if count >= sample.n_units:
         return design
-    blocks = replace(sample, clusters=sample.places * count // sample.n, cluster_labels=pd.RangeIndex(count))
-    return replace(design, sample=blocks)
+    return design.with_sample(clusters=sample.places * count // sample.n, cluster_labels=pd.RangeIndex(count))
 
 
 def cluster_codes(column: Column) -> tuple[Integers, pd.Index]:

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtri, ndtri
 
-from ..arrays import Floats
+from ..arrays import Floats, is_measured
+from ..tolerances import TINY_ROOT
 
 TAIL = 0.025
 NORMAL_MAD = ndtri(0.75)
@@ -37,12 +38,12 @@ def leverage_weights(covariates: pd.DataFrame) -> Floats:
     distance, counted = np.zeros(len(table)), 0
     for column in np.atleast_2d(table.T):
         known = column[~np.isnan(column)]
-        if not len(known) or ((known == known.min()) | (known == known.max())).all():
+        if not len(known) or not is_measured(known):
             continue
         deviation = np.abs(column - _median(known))
         # Rows at the median are left out of the scale, which would be 0 for a mostly-zero column.
         scale = _median(deviation[deviation > 0]) / NORMAL_MAD
-        distance += np.minimum(np.fmax(deviation / scale, 0), 1e100) ** 2
+        distance += np.minimum(np.fmax(deviation / scale, 0), 1 / TINY_ROOT) ** 2
         counted += 1
     cutoff = chdtri(max(counted, 1), TAIL)
     return cutoff / np.maximum(distance, cutoff)

@@ -7,17 +7,16 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from ..arrays import Floats, Integers
-from ..errors import InputError
+from ..errors import InputError, listed
 from ..losses import Family, SingleIndex
-from .labels import encode_labels, read_labels
-from .limits import extreme_units, rescale
-from .rows import Column
-from .vectors import finite_numbers, is_factor, listed
+from ..models import extreme_units, rescale
+from ..tables import Column, Response, encode_labels, finite_numbers, is_factor, read_labels
 
 _PAIRS = [("no", "yes"), ("false", "true"), ("negative", "positive"), ("0", "1"), ("0.0", "1.0")]
 _MEANINGS = {word: meaning for pair in _PAIRS for meaning, word in enumerate(pair)}
 _TIED_WITHIN = np.finfo(float).eps ** 0.5  # R's tolerance, in timefix
 _LAST_DIGITS = 1e-14
+_SINGLE_ROUNDING = 1e-6  # of a proportion that was held as float32
 
 
 def code_response(column: Column, family: Family) -> tuple[Floats, Hashable | None]:
@@ -88,7 +87,7 @@ def refuse_bare_proportions(y: Floats, name: Hashable) -> None:
 def split_trials(y: Floats, trials: Floats) -> tuple[Integers, Floats, Floats]:
     """Each row as its successes and its failures: the source row, the response and the count."""
     successes = np.rint(y * trials)
-    uneven = np.abs(y * trials - successes) > 1e-6 * trials  # allows proportions held as float32
+    uneven = np.abs(y * trials - successes) > _SINGLE_ROUNDING * trials
     if uneven.any():
         row = uneven.argmax()
         raise InputError(
@@ -100,7 +99,7 @@ def split_trials(y: Floats, trials: Floats) -> tuple[Integers, Floats, Floats]:
     return used // 2, 1.0 - used % 2, counts[used]
 
 
-def code_survival(parts: dict[str, Column]) -> tuple[Floats, Hashable | None, Floats, Floats | None]:
+def code_survival(parts: Response) -> tuple[Floats, Hashable | None, Floats, Floats | None]:
     """The event indicator and any label that marks an event, then the stop and start times."""
     indicator = parts["event"]
     if is_factor(indicator.values):

@@ -5,16 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..arrays import Integers
 from ..errors import InputError
-from ..losses import Binomial, ConditionalLogit, Cox
-from .records import Sample
+from ..losses import Binomial, ConditionalLogit
+from ..models import Sample
 
 # The scores of a stratum's rows are tied together, which row-by-row errors miss by 1 / (its size).
 _MAX_UNIT_SIZE, _MIN_UNITS = 20, 10
 # An intercept for each group of m rows inflates the slopes by about 1 / (m - 1), however many groups there
 # are. With fewer or larger groups than these, the guarded variance has room for that.
 _MAX_SMALL_SIZE = 10
+_SAME_WEIGHT = 1e-12  # rescaling and dividing by the repeats leave no more rounding
 MANY_LEVELS, MANY_STRATA = 20, 5  # someone who gives strata expects them to be dealt with
 
 
@@ -25,20 +25,18 @@ def is_matched(sample: Sample) -> bool:
     prior = sample.weights / sample.repeats
     of_stratum = np.empty(sample.strata.max() + 1)
     of_stratum[sample.strata] = prior
-    return sample.weight_function is None and np.allclose(prior, of_stratum[sample.strata], 1e-12, 0)
+    return sample.weight_function is None and np.allclose(prior, of_stratum[sample.strata], _SAME_WEIGHT, 0)
 
 
-def as_matched(sample: Sample) -> tuple[Sample, Integers]:
-    """The sample under the conditional likelihood, and the order that puts its rows together by stratum."""
-    assert sample.strata is not None
-    cases, sizes = np.bincount(sample.strata, sample.y), np.bincount(sample.strata)
+def as_matched(sample: Sample) -> Sample:
+    """The sample under the conditional likelihood."""
+    cases, sizes = np.bincount(sample.stratum, sample.y), np.bincount(sample.stratum)
     if not ((cases > 0) & (cases < sizes)).any():
         raise InputError(
             f"No stratum holds both outcomes of {sample.response!r}, so there is nothing to compare within "
             "strata. If the outcome belongs to the group, use cluster= in place of strata=."
         )
-    order = np.argsort(sample.strata, kind="stable")
-    return replace(sample.take(order), family=ConditionalLogit()), order
+    return replace(sample, family=ConditionalLogit())
 
 
 def with_strata_as_units(sample: Sample) -> Sample:
@@ -56,7 +54,7 @@ def refuse_small_groups(sample: Sample, name: Hashable, n_groups: int, many: int
     family, size = sample.family, sample.repeats.sum() / n_groups
     if not family.biased_by_groups or n_groups < many or size > _MAX_SMALL_SIZE:
         return
-    if isinstance(family, Cox):
+    if family.survival:
         remedy = "Give the groups as strata= instead"
     elif family.proportions:
         remedy = (

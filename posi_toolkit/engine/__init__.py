@@ -1,7 +1,14 @@
-"""Fits models: the Python side of the kernels. It knows nothing of resampling or of tables."""
+"""Designs and blocks of models in, named arrays out. Only this folder knows the kernels' layouts."""
 
-from .fitter import Fitter
-from .objective import Objective
-from .status import STATUS_NAMES
-
-__all__ = ["STATUS_NAMES", "Fitter", "Objective"]
+from .absorb import absorb, absorb_if_quicker
+from .constraints import Restriction, restrict, unrestricted
+from .cross_products import CrossProducts
+from .fits import NO_COLUMN, Added, Fits
+from .fitter import QUICK, Fitter
+from .objective import Objective, standardise
+from .projection import Projection
+from .residuals import Residualiser, correlated
+from .risk_sets import RiskSetFit, cox_derivatives, risk_sets_near
+from .solution import Solution, solve_model
+from .status import ALIASES, EXPLANATIONS, FEWEST_CLUSTERS, STATUS_NAMES, Status
+from .tilting import TwoSums, tilt_to

@@ -8,15 +8,16 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from ..arrays import Booleans, Floats, Integers, read_only
-from ..data import Design, Sample
+from ..arrays import Booleans, Floats, Integers, by_group, read_only
 from ..kernels import state
 from ..kernels.loops import derivative_loop, value_loop
 from ..kernels.models import fit_models
 from ..losses import Cox, Dispersion, Gaussian, SingleIndex
-from ..models import Block
-from .weighting import reweight, varies_by_model
-from .workspace import RiskIndex, Workspace, allocate, index_clusters, index_risk_sets
+from ..models import Block, Design, Sample
+from .fits import NO_COLUMN, Added, Fits, FittedRows
+from .projection import Projection
+from .weighting import reweight
+from .workspace import RiskIndex, Workspace, allocate, index_risk_sets
 
 # The last Newton step, in standard errors. It is still taken, so the estimate's error is about its
 # square; the variances are those from just before it.
@@ -25,25 +26,33 @@ EXACT, QUICK = 1e-10, 1e-6
 _DISPERSIONS = {Dispersion.PEARSON: state.PEARSON, Dispersion.RATIO: state.RATIO, Dispersion.ONE: state.UNIT}
 
 
-class Fits(NamedTuple):
-    """What a run leaves.
+_STEP_LIMIT = 0.02  # a converged step changes no row's log curvature by more
+_SLOPE_ROUNDING, _PREDICTOR_ROUNDING = 1e-11, 1e-14  # relative, once a fit has converged
+
+
+class Absorbed(NamedTuple):
+    """Columns that were projected out of a linear problem. Its models then go without them.
 
     Attributes
     ----------
-    table
-        A row for each covered coefficient or contrast, with the columns named in `kernels.state`.
-    directions
-        The same rows' influences, scaled to length 1, in single precision; empty unless asked for.
-    workspace
-        The last model's state.
-    by_row
-        Shaped (models, 4, rows): the predictors, weights, slopes and curvatures; empty unless asked for.
+    leverage
+        Each observation's, among those columns.
+    noise_floor
+        That of the response before the projection.
     """
 
-    table: Floats
-    directions: Floats
+    columns: Booleans
+    projection: Projection
+    leverage: Floats | None
+    noise_floor: float
+
+
+class Run(NamedTuple):
+    """What the kernel leaves. The workspace is the last model's, and is for the engine alone."""
+
+    fits: Fits
     workspace: Workspace
-    by_row: Floats
+    rows: FittedRows
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,12 +71,9 @@ class Fitter:
         Where Newton's method sets out, by column; None for the constant that suits the response.
         It must be zero for any column that some model lacks.
     with_loss
-        Whether the table gives each model's total loss at its fit.
-    absorbed, absorbed_rank, absorbed_leverage
-        The columns already projected out of a linear problem, which models then go without, and each
-        observation's leverage among them.
-    inherited_noise
-        The noise floor of the response before that projection.
+        Whether to find each model's total loss at its fit.
+    tolerance
+        On the last Newton step. Fits for the bootstrap, which is in single precision, are always `QUICK`.
     penalty
         A matrix P that adds coef' P coef / 2 to the objective of the model with every column.
         Only for a fitter without an intercept.
@@ -83,10 +89,7 @@ class Fitter:
     tolerance: float = EXACT
     max_iterations: int = 200
     with_loss: bool = False
-    absorbed: Booleans | None = None
-    absorbed_rank: int = 0
-    absorbed_leverage: Floats | None = None
-    inherited_noise: float = 0.0
+    absorbed: Absorbed | None = None
     penalty: Floats | None = None
 
     @classmethod
@@ -100,13 +103,28 @@ class Fitter:
     @property
     def linear(self) -> bool:
         """Whether every model is least squares under one set of weights."""
-        return isinstance(self.sample.family, Gaussian) and not varies_by_model(self.sample)
+        return isinstance(self.sample.family, Gaussian) and not self.sample.varies_by_model
+
+    @property
+    def whole(self) -> Block:
+        """The block of the one model with every column."""
+        return Block.of([range(len(self.columns))])
+
+    @property
+    def n_absorbed(self) -> int:
+        return 0 if self.absorbed is None else int(self.absorbed.columns.sum())
+
+    def present(self, block: Block) -> Block:
+        """The same models, less any absorbed columns."""
+        if self.absorbed is None:
+            return block
+        return block.without(np.isin(block.members, np.flatnonzero(self.absorbed.columns)))
 
     def warmed(self, base: Sequence[int]) -> Self:
         """The same, starting every model from the fit of the `base` columns that they share."""
         if not len(base) or self.linear or not self.sample.family.convex:
             return self
-        estimates = self.covering_all().run(Block.of([base])).table[:, state.ESTIMATE]
+        estimates = self.covering_all().fit(Block.of([base])).estimate
         if np.isnan(estimates).any():
             return self
         start = np.zeros(len(self.columns))
@@ -121,86 +139,70 @@ class Fitter:
         """The same estimates, more quickly, where no variance is needed."""
         return replace(self, sample=replace(self.sample, clusters=None))
 
+    def fit(self, block: Block, added: Added | None = None, *, directions: bool = False) -> Fits:
+        """Fit a block of models."""
+        return self.run(block, added, directions=directions).fits
+
+    def fitted_rows(self, block: Block, added: Added | None = None) -> tuple[Fits, FittedRows]:
+        """The same, with every coefficient and every row, but without regard to clusters."""
+        fits, _, rows = self.without_clusters().covering_all().run(block, added, by_row=True)
+        return fits, rows
+
+    def unweighted(self) -> Self:
+        """The same, without any weight functions."""
+        return replace(self, sample=self.sample_of([]))
+
     def run(
         self,
         block: Block,
-        features: Floats | None = None,
-        feature_names: Sequence[Hashable] = (),
+        added: Added | None = None,
         *,
         directions: bool = False,
         contrasts: Floats | None = None,
-        keep_influence: bool = False,
         by_row: bool = False,
-        weighed_by: Floats | None = None,
-    ) -> Fits:
-        """Fit a block of models. Column numbers past the fitter's own refer to the rows of `features`.
-
-        `contrasts` reports those combinations of a single model's coefficients instead, and
-        `keep_influence` leaves each reported row's influences in the workspace. A weight function sees
-        `weighed_by`, if given, in place of the features.
-        """
-        sample = self.sample
-        features = np.zeros((0, len(sample))) if features is None else features
-        observations = self._observations
-        if varies_by_model(sample):
-            seen = features if weighed_by is None else weighed_by
-            samples = [self.sample_of(model, seen, feature_names) for model in block.models()]
-            observations = np.array([_observations_of(own) for own in samples])
-        members, bounds = block.members, block.bounds
-        if self.absorbed is not None:
-            kept = ~np.r_[self.absorbed, np.zeros(len(features), bool)][members]
-            members, bounds = members[kept], np.r_[0, np.cumsum(kept)][bounds]
-        k = int(np.diff(bounds).max())
+    ) -> Run:
+        """Call the kernel. `contrasts` reports those of one model instead, and keeps their influences."""
+        sample, observations = self.sample, self._observations
+        if sample.varies_by_model:
+            observations = np.array([_observations_of(self.sample_of(own, added)) for own in block.models()])
+        extra = np.zeros((0, len(sample))) if added is None else added.values
+        block, blank = self.present(block), len(self.columns) + len(extra)
+        if (empty := np.diff(block.bounds) == 0).any():  # the kernel needs a column, so they get zeros
+            members = np.insert(block.members, block.bounds[:-1][empty], blank)
+            block = Block(members, block.bounds + np.r_[0, np.cumsum(empty)], block.sizes)
+            extra = np.vstack([extra, np.zeros(len(sample))])
+        k = int(np.diff(block.bounds).max())
         if contrasts is None:
-            lines, contrasts = (
-                int(np.r_[self.covered, np.ones(len(features), bool)][members].sum()),
-                np.zeros((0, k)),
-            )
+            reported = np.concatenate([self.covered, np.ones(len(extra), bool)])[block.members]
+            model, column = block.owners[reported], np.where(block.members == blank, NO_COLUMN, block.members)
+            column, contrasts, kept = column[reported], np.zeros((0, k)), 1
         else:
-            lines = len(contrasts)
-        kept_rows = max(len(contrasts), k) if keep_influence else 1
-        workspace = allocate(
-            sample, k, kept_rows, self._risk_index, self._cluster_index, self.absorbed_leverage, self.penalty
-        )
-        table = np.empty((lines, state.N_FIELDS))
-        unit_rows = np.empty((lines, sample.n_units if directions else 0), np.float32)
-        row_values = np.empty((len(block.sizes) * by_row, 4, len(sample)))
-        fit_models(
-            self.problem(),
-            *workspace,
-            *map(read_only, (self.columns, features, observations, self._start)),
-            read_only(self.covered, bool),
-            read_only(members, np.int64),
-            read_only(bounds, np.int64),
-            read_only(contrasts),
-            table,
-            unit_rows,
-            row_values,
-        )
-        return Fits(table, unit_rows, workspace, row_values)
+            model, column = np.zeros(len(contrasts), np.int64), np.full(len(contrasts), NO_COLUMN)
+            kept = max(len(contrasts), k)
 
-    def fitted_rows(self, block: Block) -> Floats:
-        """`Fits.by_row` for models that may have no columns at all. Weight functions play no part."""
-        plain = replace(self, sample=self.sample_of([])).without_clusters()
-        with_blank = Block.of([model.tolist() or [len(self.columns)] for model in block.models()])
-        return plain.run(with_blank, np.zeros((1, len(self.sample))), by_row=True).by_row
+        leverage = None if self.absorbed is None else self.absorbed.leverage
+        workspace = allocate(sample, k, kept, self._risk_index, self._cluster_index, leverage, self.penalty)
+        table = np.empty((len(model), state.N_FIELDS))
+        unit_rows = np.empty((len(model), sample.n_units if directions else 0), np.float32)
+        rows = np.empty((len(block.sizes) if by_row else 0, len(FittedRows._fields), len(sample)))
+        data = map(read_only, (self.columns, extra, observations, self._start))
+        models = read_only(self.covered, bool), *(read_only(own, np.int64) for own in block[:2])
+        problem = self.problem(quick=directions)
+        fit_models(problem, *workspace, *data, *models, read_only(contrasts), table, unit_rows, rows)
+        return Run(Fits.of(model, column, unit_rows, table), workspace, FittedRows(*rows.swapaxes(0, 1)))
 
-    def sample_of(
-        self,
-        model: Sequence[int] | Integers,
-        features: Floats | None = None,
-        feature_names: Sequence[Hashable] = (),
-    ) -> Sample:
+    def sample_of(self, model: Sequence[int] | Integers, added: Added | None = None) -> Sample:
         """One model's sample, with any weight functions applied to its covariates."""
-        if not varies_by_model(self.sample):
+        if not self.sample.varies_by_model:
             return self.sample
         shared = len(self.columns)
         covariates = {self.names[j]: self.columns[j] for j in sorted(model) if j < shared and self.own[j]}
-        if features is not None:
-            covariates |= {feature_names[j - shared]: features[j - shared] for j in model if j >= shared}
+        if added is not None:
+            seen = added.values if added.seen is None else added.seen
+            covariates |= {added.names[j - shared]: seen[j - shared] for j in model if j >= shared}
         return reweight(self.sample, pd.DataFrame(covariates, index=self.sample.index, dtype=float))
 
-    def problem(self) -> state.Problem:
+    def problem(self, quick: bool = False) -> state.Problem:
         """The kernel's settings. They hold addresses, so they are made afresh in each process."""
         family, single = self.sample.family, self._single_index
         return state.Problem(
@@ -211,14 +213,14 @@ class Fitter:
             quadratic=isinstance(family, Gaussian),
             intercept=bool(self.intercept),
             centred=bool(self.intercept or single is None),
-            has_offset=bool(self._observations[0, 2].any() or varies_by_model(self.sample)),
-            weighted=bool(varies_by_model(self.sample) or (self.sample.weights != 1).any()),
+            has_offset=bool(self._observations[0, 2].any() or self.sample.varies_by_model),
+            weighted=bool(self.sample.varies_by_model or (self.sample.weights != 1).any()),
             dispersion=self._dispersion,
             with_loss=self.with_loss,
-            absorbed_rank=int(self.absorbed_rank),
+            absorbed_rank=0 if self.absorbed is None else len(self.absorbed.projection.basis),
             max_iterations=self.max_iterations,
-            tolerance=self.tolerance,
-            step_limit=np.inf if family.curvature == 0 else 0.02 / (family.curvature or 1.0),
+            tolerance=QUICK if quick else self.tolerance,
+            step_limit=np.inf if family.curvature == 0 else _STEP_LIMIT / (family.curvature or 1.0),
             noise_floor=self.noise_floor,
         )
 
@@ -230,11 +232,11 @@ class Fitter:
         sample = self.sample
         eta = sample.offset + self._constant_start
         slope, curve = self._single_index.derivatives(eta, sample.y)
-        on_link_scale = not sample.family.in_response_units
+        size = np.abs(eta) + (0.0 if sample.family.in_response_units else 1.0)
         with np.errstate(all="ignore"):  # an extreme offset can overflow here, and still be fitted
-            rounding = 1e-11 * np.abs(slope) + 1e-14 * np.abs(curve) * (np.abs(eta) + on_link_scale)
+            rounding = _SLOPE_ROUNDING * np.abs(slope) + _PREDICTOR_ROUNDING * np.abs(curve) * size
             floor = np.sum((sample.weights * rounding) ** 2)
-        return float(np.nan_to_num(floor, posinf=0.0)) + self.inherited_noise
+        return float(np.nan_to_num(floor, posinf=0.0)) + (self.absorbed.noise_floor if self.absorbed else 0.0)
 
     @property
     def _single_index(self) -> SingleIndex | None:
@@ -249,9 +251,9 @@ class Fitter:
 
     @cached_property
     def _start(self) -> Floats:
-        return (
-            self._constant_start * (np.arange(len(self.columns)) == 0) if self.start is None else self.start
-        )
+        if self.start is not None:
+            return self.start
+        return np.where(np.arange(len(self.columns)) == 0, self._constant_start, 0.0)
 
     @cached_property
     def _dispersion(self) -> int:
@@ -268,7 +270,7 @@ class Fitter:
 
     @cached_property
     def _cluster_index(self) -> tuple[Integers, Integers] | None:
-        return None if self.sample.clusters is None else index_clusters(self.sample.clusters)
+        return None if self.sample.clusters is None else by_group(self.sample.clusters)
 
 
 def _observations_of(sample: Sample) -> tuple[Floats, Floats, Floats]:

@@ -8,10 +8,8 @@ from typing import Self
 import numpy as np
 
 from ..arrays import Floats, Integers
-from ..data import Sample
-from ..kernels import state
 from ..kernels.objective import value_at
-from ..models import Block
+from ..models import Sample
 from .fitter import Fitter
 from .workspace import Workspace
 
@@ -45,26 +43,16 @@ class Objective:
             self.sample, self.columns, range(len(everything)), self.intercept, everything, everything
         )
 
-    @property
-    def whole(self) -> Block:
-        """The block of the one model with every column."""
-        return Block.of([range(len(self.columns))])
-
-    def solve(self, start: Floats | None = None) -> tuple[Floats, Integers]:
-        """The minimiser, with NaN for coefficients that have none, and each one's status code."""
-        table = replace(self.fitter, start=start).run(self.whole).table
-        return table[:, state.ESTIMATE], table[:, state.STATUS].astype(int)
-
-    def value(self, coef: Floats) -> float:
-        """The objective, up to a constant."""
-        return float(self.values(np.asarray(coef, float)[None])[0])
+    def solve(self, start: Floats | None = None) -> Floats:
+        """The minimiser, with NaN for coefficients that have none."""
+        return replace(self.fitter, start=start).fit(self.fitter.whole).estimate
 
     def values(self, coefs: Floats) -> Floats:
-        """The objective at each row of `coefs`."""
-        fitter, (rows, sets, _, solver, _, _, columns, *_) = self._evaluate(coefs[0])
-        settings, k = (fitter.problem(), rows, sets, solver), len(self.columns)
+        """The objective at each row of `coefs`, up to a constant."""
+        fitter, at = self._evaluate(coefs[0])
+        settings, k = (fitter.problem(), at.rows, at.sets, at.solver), len(self.columns)
         return np.array(
-            [value_at(*settings, coef, k)[0] for coef in np.ascontiguousarray(coefs * columns.scale)]
+            [value_at(*settings, own, k)[0] for own in np.ascontiguousarray(coefs * at.columns.scale)]
         )
 
     def derivatives(self, coef: Floats) -> tuple[Floats, Floats]:
@@ -75,15 +63,21 @@ class Objective:
 
     def standardised(self) -> tuple[Self, Floats]:
         """The same model on centred, scaled columns, and the matrix that maps its coefficients back."""
-        centre = self.columns.mean(axis=1) * self.fitter.problem().centred
-        centre[: self.intercept] = 0.0
-        columns = self.columns - centre[:, None]
-        scale = np.abs(columns).mean(axis=1)
-        scale[scale == 0] = 1.0
+        columns, centre, scale = standardise(self.columns, self.intercept, self.sample.family.conditional)
         back = np.diag(1 / scale)
         back[: self.intercept] -= centre / scale
-        return replace(self, columns=columns / scale[:, None]), back
+        return replace(self, columns=columns), back
 
     def _evaluate(self, coef: Floats) -> tuple[Fitter, Workspace]:
         fitter = replace(self.fitter, intercept=False, start=np.asarray(coef, float), max_iterations=0)
-        return fitter, fitter.run(self.whole).workspace
+        return fitter, fitter.run(fitter.whole).workspace
+
+
+def standardise(columns: Floats, intercept: bool, conditional: bool) -> tuple[Floats, Floats, Floats]:
+    """Columns of mean size 1, with their centres and scales. They are centred if that changes no fit."""
+    centre = columns.mean(axis=1) if intercept or conditional else np.zeros(len(columns))
+    centre[:intercept] = 0.0
+    centred = columns - centre[:, None]
+    scale = np.abs(centred).mean(axis=1)
+    scale[scale == 0] = 1.0
+    return centred / scale[:, None], centre, scale

@@ -1,26 +1,31 @@
-"""The names of the kernels' status codes."""
+"""Why a coefficient has no bounded interval."""
+
+from enum import IntEnum
 
 import numpy as np
 
 from ..kernels import state
 
-FIXED = state.INFINITE + 1
 
-_NAMES = {
-    state.OK: "ok",
-    state.SEPARATED: "separated",
-    state.COLLINEAR: "collinear",
-    state.CONSTANT: "constant",
-    state.LEVERAGE_ONE: "leverage one",
-    state.ONE_CLUSTER: "one cluster",
-    state.PERFECT_FIT: "perfect fit",
-    state.TOO_FEW_ROWS: "too few rows",
-    state.TOO_FEW_CLUSTERS: "too few clusters",
-    state.NOT_CONVERGED: "not converged",
-    state.INFINITE: "infinite",
-    FIXED: "fixed",
-}
-STATUS_NAMES = np.array([_NAMES[code] for code in range(len(_NAMES))], object)
+class Status(IntEnum):
+    """Saved results hold these codes, so a new one goes at the end."""
+
+    OK = state.OK
+    SEPARATED = state.SEPARATED
+    COLLINEAR = state.COLLINEAR
+    CONSTANT = state.CONSTANT
+    LEVERAGE_ONE = state.LEVERAGE_ONE
+    ONE_CLUSTER = state.ONE_CLUSTER
+    PERFECT_FIT = state.PERFECT_FIT
+    TOO_FEW_ROWS = state.TOO_FEW_ROWS
+    TOO_FEW_CLUSTERS = state.TOO_FEW_CLUSTERS
+    NOT_CONVERGED = state.NOT_CONVERGED
+    FIXED = state.NOT_CONVERGED + 1  # by constraints
+
+
+STATUS_NAMES = np.array([status.name.lower().replace("_", " ") for status in Status], object)
+ALIASES = [Status.COLLINEAR, Status.CONSTANT]  # the other columns leave nothing for this one to fit
+FEWEST_CLUSTERS = state.MIN_CLUSTERS
 
 EXPLANATIONS = {
     "separated": "the estimate diverges, as a covariate predicts some outcomes perfectly",

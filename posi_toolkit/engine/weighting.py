@@ -1,6 +1,5 @@
 """Weights that are functions of a model's own covariates: the paper's h, H1 and H2."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -8,20 +7,11 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Floats
-from ..data import Sample
 from ..errors import InputError
 from ..losses import Cox
-
-
-def varies_by_model(sample: Sample) -> bool:
-    """Whether each model has weights of its own."""
-    return sample.weight_function is not None or weighs_risk_sets(sample)
-
-
-def weighs_risk_sets(sample: Sample) -> bool:
-    """Whether a Cox model has the paper's H1 or H2."""
-    family = sample.family
-    return isinstance(family, Cox) and bool(family.event_weights or family.risk_weights)
+from ..models import Sample
+from ..runtime import Portable
+from ..tolerances import TINY
 
 
 def reweight(sample: Sample, covariates: pd.DataFrame) -> Sample:
@@ -38,7 +28,7 @@ def reweight(sample: Sample, covariates: pd.DataFrame) -> Sample:
     if isinstance(family, Cox) and applies:
         if family.event_weights is not None:
             # An event of weight 0 is still one of its time's tied events.
-            y = y * np.maximum(_evaluate(family.event_weights, "event_weights", covariates, complete), 1e-300)
+            y = y * np.maximum(_evaluate(family.event_weights, "event_weights", covariates, complete), TINY)
         if family.risk_weights is not None:
             own = _evaluate(family.risk_weights, "risk_weights", covariates, complete)
             if not own.all():
@@ -51,9 +41,9 @@ def reweight(sample: Sample, covariates: pd.DataFrame) -> Sample:
     return replace(sample, family=family, y=y, weights=weights, offset=offset, weight_function=None)
 
 
-def _evaluate(function: Callable[..., Any], argument: str, covariates: pd.DataFrame, complete: Any) -> Floats:
+def _evaluate(function: Portable, argument: str, covariates: pd.DataFrame, complete: Any) -> Floats:
     given = covariates[complete]
-    returned = function(given)
+    returned = function.value(given)
     if isinstance(returned, pd.Series) and not returned.index.equals(given.index):
         raise InputError(
             f"{argument} returned a Series whose index differs from its argument's. Keep the rows' order."

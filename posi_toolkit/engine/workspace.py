@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Floats, Integers, aligned_zeros, padded
-from ..data import Sample
 from ..kernels.state import Clusters, Columns, Flaws, MatchedSets, RiskSets, Rows, Sets, Solver, Start, Units
 from ..losses import ConditionalLogit
+from ..models import Sample
 
 
 class Workspace(NamedTuple):
@@ -39,12 +39,14 @@ class RiskIndex(NamedTuple):
 def index_risk_sets(sample: Sample, efron: bool) -> RiskIndex:
     """Locate each event's risk set in the running sums over the sorted rows."""
     assert sample.stop is not None
-    stratum = np.zeros(len(sample), np.int64) if sample.strata is None else sample.strata.astype(np.int64)
-    events = np.flatnonzero(sample.y > 0)
+    stratum, strata, events = (
+        sample.stratum.astype(np.int64),
+        sample.stratum_bounds,
+        np.flatnonzero(sample.y > 0),
+    )
     starts_tie = np.r_[True, (np.diff(sample.stop[events]) != 0) | (np.diff(stratum[events]) != 0)]
     ties = np.r_[np.flatnonzero(starts_tie), len(events)]
     through = np.repeat((events + stratum[events])[ties[1:] - 1] + 1, np.diff(ties))
-    strata = np.r_[0, np.cumsum(np.bincount(stratum))]
     first_event = np.searchsorted(through, np.arange(len(sample)) + stratum, "right")
     last_event = stratum_ends = np.searchsorted(events, strata[1:])[stratum]
     if sample.start is not None:
@@ -56,11 +58,6 @@ def index_risk_sets(sample: Sample, efron: bool) -> RiskIndex:
     # Unsigned indices spare the kernels a check for negative ones.
     unsigned = [indices.astype(np.uint32) for indices in (events, ties, through)]
     return RiskIndex(efron and tied, late, strata, first_event, last_event, *unsigned)
-
-
-def index_clusters(codes: Integers) -> tuple[Integers, Integers]:
-    """The rows in order of their cluster, and each cluster's bounds among them."""
-    return np.argsort(codes, kind="stable"), np.r_[0, np.cumsum(np.bincount(codes))]
 
 
 def allocate(
@@ -134,13 +131,12 @@ def _allocate_risk_sets(index: RiskIndex, k: int, length: int) -> RiskSets:
 
 
 def _allocate_matched_sets(sample: Sample, k: int, length: int) -> MatchedSets:
-    assert sample.strata is not None
-    same_set = np.diff(sample.strata) == 0
+    same_set = np.diff(sample.stratum) == 0
     chances, start_chances = np.zeros((2, 5, len(sample)))
     centred, scores = aligned_zeros(2, k, length)
     return MatchedSets(
         whole=sample.clusters is not None and not np.diff(sample.clusters)[same_set].any(),
-        strata=np.flatnonzero(np.r_[True, ~same_set, True]),
+        strata=sample.stratum_bounds,
         repeats=np.array(sample.repeats, float),
         chances=chances,
         start_chances=start_chances,

@@ -8,39 +8,23 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from ..arrays import Booleans, Floats, Integers
+from ..checks import check_share
 from ..errors import InputError
-
-MAX_RESAMPLES = 1_000_000
-
-
-def check_level(level: Any, name: str = "level") -> float:
-    """A probability strictly between 0 and 1."""
-    if not isinstance(level, float | np.floating) or not 0 < level < 1:
-        example = 0.95 if name == "level" else 0.05
-        raise InputError(f"{name} must lie strictly between 0 and 1, such as {example}, not {level!r}.")
-    return float(level)
+from ..tolerances import ORDER_SLACK
 
 
 def order_for(level: float, n_draws: int) -> int:
     """Which smallest draw is the critical value, counted from 1."""
-    order = math.ceil((n_draws + 1) * check_level(level) - 1e-9)
+    order = math.ceil((n_draws + 1) * check_share("level", level) - ORDER_SLACK)
     if order > n_draws:
-        needed = math.ceil(level / (1 - level) - 1e-9)
+        needed = math.ceil(level / (1 - level) - ORDER_SLACK)
         raise InputError(f"n_resamples={n_draws} is too few for level {level:g}: it needs at least {needed}.")
     return max(order, 1)
 
 
-def check_resamples(n_resamples: Any, level: float) -> int:
-    """A number of draws within the limit, and enough for the level."""
-    if not isinstance(n_resamples, int | np.integer) or not 0 <= n_resamples <= MAX_RESAMPLES:
-        raise InputError(f"n_resamples must be a whole number up to {MAX_RESAMPLES:,}, not {n_resamples!r}.")
-    order_for(level, int(n_resamples))
-    return int(n_resamples)
-
-
 def pointwise_critical(level: float) -> float:
     """The critical value of one interval that nobody selected."""
-    return float(ndtri(0.5 + check_level(level) / 2))
+    return float(ndtri(0.5 + check_share("level", level) / 2))
 
 
 @dataclass(frozen=True, eq=False)

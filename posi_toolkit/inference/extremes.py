@@ -5,13 +5,13 @@ probably others that were not drawn. They move the targets, and leave no trace i
 docs/calibration.md states the rule, and what it cannot cover.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
-from ..arrays import Floats
-from ..data import Design, Sample
-from ..engine import Fitter
-from ..kernels import state
-from ..models import Block
+from ..arrays import Floats, is_measured
+from ..engine import QUICK, Fitter
+from ..models import Block, Design, Sample
 
 # How many times the effective units the units may number when nothing is heavy: in a column, and in a fit.
 _ORDINARY_ROWS, _ORDINARY_CLUSTERS = (6.0, 10.0), (4.0, 4.0)
@@ -27,13 +27,12 @@ def allowances(design: Design, fitter: Fitter, probes: Block) -> Floats:
     measured, heavy = np.zeros((2, len(found)), bool)
     for j in np.flatnonzero(fitter.covered):
         column = design.columns[j]
-        # A column of two values has no more extreme ones to miss.
-        measured[j] = ((column != column.min()) & (column != column.max())).any()
+        measured[j] = is_measured(column)  # a column of two values has no more extreme ones to miss
         heavy[j] = measured[j] and _effective_units(column, sample) < min(n_units / in_columns, _AMPLE)
     if sample.serial or not heavy[probes.members].any():
         return found
-    table, reported = fitter.run(probes).table, probes.members[fitter.covered[probes.members]]
-    effective = table[heavy[reported] & (table[:, state.STATUS] == state.OK), state.EFFECTIVE_UNITS]
+    fits = replace(fitter, tolerance=QUICK).fit(probes)
+    effective = fits.effective_units[heavy[fits.column] & fits.ok]
     excess = 1 / effective.min(initial=np.inf) - in_fits / n_units
     rate = _PER_ROW if sample.clusters is None else _PER_CLUSTER
     return np.where(measured, np.clip(1 + rate * excess, 1.0, _MOST), found)

@@ -1,17 +1,23 @@
 """One matrix of Gaussian multipliers, units by draws, shared by every model."""
 
+from collections.abc import Iterator, Sequence
 from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
 
-from ..arrays import Floats
+from ..arrays import Floats, Integers
 from ..errors import InputError
 from ..kernels.gather import look_up
+from ..models import Sample
+from ..tolerances import LEAST_ROOM
 
 _HELD_CELLS = 2**25
+_CHUNK_UNITS, _CHUNK_CELLS = 1024, 2**24
 _FEW_UNITS = 200
+# A block's draws should stay in the cache, but BLAS needs about a thousand rows for its full speed.
+_CACHED_DRAWS, _BLOCK_ROWS = 1.5 * 2**20, (1024, 1536)
 
 
 def draw_seed(rng: Any) -> int:
@@ -32,12 +38,24 @@ def _normal_grid() -> Floats:
 
 
 class Multipliers:
-    """Each chunk of units has a random stream of its own, so a large matrix is never held whole."""
+    """Each chunk of units has a random stream of its own, so a large matrix is never held whole.
 
-    def __init__(self, seed: int, n_units: int, n_draws: int) -> None:
-        self.seed, self.n_units, self.n_draws = seed, n_units, n_draws
-        size = min(1024, 2**24 // max(n_draws, 1))
+    The chunks follow the caller's order. `unsorted` gives the place in it of each of a sample's sorted rows,
+    so that one row has the same multipliers under every response.
+    """
+
+    def __init__(self, seed: int, n_units: int, n_draws: int, unsorted: Integers | None = None) -> None:
+        self.seed, self.n_units, self.n_draws, self.unsorted = seed, n_units, n_draws, unsorted
+        size = min(_CHUNK_UNITS, _CHUNK_CELLS // max(n_draws, 1))
         self.chunks = [range(first, min(first + size, n_units)) for first in range(0, n_units, size)]
+
+    @classmethod
+    def of(cls, samples: Sequence[Sample], seed: int, n_draws: int) -> Iterator["Multipliers"]:
+        """The multipliers of each of some samples of the same units."""
+        shared = cls(seed, samples[0].n_units, n_draws)
+        for sample in samples:
+            in_order = sample.unsorted is None or sample.clusters is not None
+            yield shared if in_order else cls(seed, len(sample), n_draws, sample.unsorted)
 
     def chunk(self, units: range, out: Floats | None = None) -> Floats:
         """The multipliers of one of `chunks`."""
@@ -48,16 +66,18 @@ class Multipliers:
 
     @cached_property
     def matrix(self) -> Floats:
-        """All of the multipliers."""
+        """All of the multipliers, in the order of the sample's units."""
         whole = np.empty((self.n_units, self.n_draws), np.float32)
         for units in self.chunks:
             self.chunk(units, whole[units.start :])
-        return whole
+        return whole if self.unsorted is None else whole[self.unsorted]
 
     def apply(self, influences: Floats) -> Floats:
         """Each row of single-precision `influences` times the multipliers."""
         if self._held:
             return influences @ self.matrix
+        if self.unsorted is not None:
+            influences = influences.take(np.argsort(self.unsorted), axis=1)
         draws = np.zeros((len(influences), self.n_draws), np.float32)
         buffer = np.empty((len(self.chunks[0]), self.n_draws), np.float32)
         for units in self.chunks:
@@ -73,21 +93,20 @@ class Multipliers:
         if not 3 <= self.n_units <= _FEW_UNITS:
             return draws
         lengths = self.n_units * self.matrix.var(axis=0)
-        squared_cosines = np.minimum(np.square(draws) / lengths, np.float32(1 - 1e-6))
+        squared_cosines = np.minimum(np.square(draws) / lengths, np.float32(1 - LEAST_ROOM))
         # Wallace's approximation to the deviate of a t variable, here with n_units - 2 degrees of freedom.
         return np.copysign(np.sqrt(np.float32(2.5 - self.n_units) * np.log1p(-squared_cosines)), draws)
 
     def rows_per_block(self, n_rows: int) -> int:
         """How many influences to multiply at once: enough for BLAS's full speed, in bounded memory."""
         # Multipliers that are not held are made again for each block, which only large blocks repay.
-        cells = 2**25 if self._held else 2**27
-        # A block's draws should stay in the cache, but BLAS needs about a thousand rows for its full speed.
-        preferred = np.clip(1.5 * 2**20 / max(self.n_draws, 1), 1024, 1536)
-        return int(max(min(preferred, cells // n_rows, 2**25 // max(self.n_draws, 1)), 8))
+        cells = _HELD_CELLS if self._held else 4 * _HELD_CELLS
+        preferred = np.clip(_CACHED_DRAWS / max(self.n_draws, 1), *_BLOCK_ROWS)
+        return int(max(min(preferred, cells // n_rows, _HELD_CELLS // max(self.n_draws, 1)), 8))
 
     @property
     def _held(self) -> bool:
         return self.n_units * self.n_draws <= _HELD_CELLS
 
     def __reduce__(self) -> Any:
-        return Multipliers, (self.seed, self.n_units, self.n_draws)
+        return Multipliers, (self.seed, self.n_units, self.n_draws, self.unsorted)

@@ -1,16 +1,14 @@
 """The scale of the pseudo-Huber loss: found from the residuals, or checked against them."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
 from ..arrays import Floats, Integers
-from ..data import Design
 from ..engine import Fitter
 from ..errors import InputError
 from ..losses import PseudoHuber
-from ..models import Block
+from ..models import Block, Design
 
 Models = Callable[[Design], tuple[Fitter, Block]]
 
@@ -18,6 +16,7 @@ _USUAL = 1.345 * 1.4826  # Huber's 1.345 standard deviations, from the median si
 # Only rows within the scale of a fit give it curvature. With fewer than these, its errors are too small.
 _ENOUGH_ROWS, _ENOUGH_SHARE = 30, 0.15
 _MAX_ROUNDS, _SETTLED = 50, 1e-3
+_VANISHED = 1e-9  # of the first scale: the residuals are then rounding
 
 
 def with_scale(design: Design, models: Models) -> Design:
@@ -34,7 +33,7 @@ def with_scale(design: Design, models: Models) -> Design:
     judged = np.flatnonzero((2 * needed <= len(design.sample)) & (enough > 0))
     least = float(sizes[judged, needed[judged] - 1].max(initial=0.0))
     if family.scale is None:
-        return _rescaled(design, max(scale, 2 * least))
+        return design.with_sample(family=PseudoHuber(max(scale, 2 * least)))
     if scale < least:
         raise InputError(
             f"PseudoHuber's scale={scale:g} is far below the residuals of {design.sample.response!r}, whose "
@@ -49,7 +48,7 @@ def _usual_scale(design: Design, models: Models) -> float:
     response = design.sample.y - design.sample.offset
     sizes = np.abs(response - np.median(response))
     scale = _USUAL * _median(design, sizes) or float(sizes.mean()) or 1.0
-    floor = 1e-9 * scale
+    floor = _VANISHED * scale
     for _ in range(_MAX_ROUNDS):
         [sizes], [width] = _residual_sizes(design, models, scale, first_only=True)
         previous, scale = scale, _USUAL * _median(design, sizes, width)
@@ -71,10 +70,6 @@ def _residual_sizes(
     design: Design, models: Models, scale: float, first_only: bool = False
 ) -> tuple[Floats, Integers]:
     """A row for each model, and its number of coefficients."""
-    fitter, block = models(_rescaled(design, scale))
+    fitter, block = models(design.with_sample(family=PseudoHuber(scale)))
     block = Block.of(block.models()[:1]) if first_only else block
-    return np.abs(fitter.sample.y - fitter.fitted_rows(block)[:, 0]), np.diff(block.bounds)
-
-
-def _rescaled(design: Design, scale: float) -> Design:
-    return replace(design, sample=replace(design.sample, family=PseudoHuber(scale)))
+    return np.abs(fitter.sample.y - fitter.unweighted().fitted_rows(block)[1].eta), np.diff(block.bounds)

@@ -12,6 +12,7 @@ from ..models import Block
 _CLOSELY_READ = 16  # the columns with the largest first autocorrelation, whose later lags count too
 # At an autocorrelation of 0.8 this gives the usual count, at which such series were calibrated.
 _BLOCK_FACTOR = 1.8
+_LEAST_MEMORY = 1e-9  # keeps the count finite for white noise, and above zero for a random walk
 _NEARLY_CENTRED = 0.95  # the share of a column's sum of squares that is left without its mean
 
 
@@ -23,9 +24,8 @@ class Persistence:
 
     def __init__(self, fitter: Fitter, block: Block) -> None:
         self._places = fitter.sample.firsts
-        residuals = np.bincount(fitter.sample.places, np.nan_to_num(fitter.fitted_rows(block)[0, 2])).astype(
-            float
-        )
+        slopes = np.nan_to_num(fitter.unweighted().fitted_rows(block)[1].slopes[0])
+        residuals = np.bincount(fitter.sample.places, slopes).astype(float)
         self._lags = _autocorrelations(_centred(residuals[None]))[0]
         # A sample's autocorrelation is too low: by Kendall's bias, and more for each persistent covariate.
         fitted = np.maximum(_first_lag(_centred(fitter.columns[block.members][:, self._places])), 0).sum()
@@ -55,7 +55,7 @@ class Persistence:
         # The first lag gives that for an autoregression, and the rest catch persistence under noise.
         products = lags * self._lags
         seen = 2 * products @ np.arange(1, products.shape[1] + 1) / (1 + 2 * products.sum(axis=1))
-        memory = max(seen.max(), 2 * first / max(1 - first**2, 1e-9), 1e-9)
+        memory = max(seen.max(), 2 * first / max(1 - first**2, _LEAST_MEMORY), _LEAST_MEMORY)
         return _BLOCK_FACTOR * (n / (4 * memory)) ** (2 / 3)
 
 

@@ -1,55 +1,50 @@
-"""Error rates over many tests: step-down p-values, k-FWER, and the false discovery proportion."""
+"""Adjusted p-values: by step-down draws, by Holm's bound, and for the false discovery rate."""
 
-from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Booleans, Floats, Integers
+from ..arrays import Floats, Integers
 from ..kernels.maxima import exceedance_spans
 
-
-def spans_of(draws: Floats, order: Integers, observed: Floats, side: int) -> Floats:
-    """Reduce a block's draws to rows of (draw, low, high). See `exceedance_spans`."""
-    low, high = np.empty((2, draws.shape[1]), np.float32)
-    spans = np.empty((8 * draws.shape[1], 3), np.float32)
-    while (count := exceedance_spans(draws, order, observed, side, low, high, spans)) > len(spans):
-        spans = np.empty((count, 3), np.float32)
-    return spans[:count].copy()
+_USUAL_SPANS = 8  # a draw, in one block
 
 
-def merge_spans(spans: Floats) -> Floats:
-    """Join the overlapping spans of each draw."""
-    draw, ends = np.tile(spans[:, 0], 2), np.r_[spans[:, 1], spans[:, 2]]
-    order = np.lexsort((ends, draw))  # stable, so a span opens before one closes at the same value
-    depth = np.cumsum(np.where(order < len(spans), 1, -1))
-    closes = np.flatnonzero(depth == 0)
-    opens = np.r_[0, closes + 1][:-1]
-    return np.column_stack([draw[order[opens]], ends[order[opens]], ends[order[closes]]])
+def oriented(statistics: Floats, side: int) -> Floats:
+    """The evidence against the null: the size if `side` is 0, and else `side` times the statistic."""
+    return side * statistics if side else np.abs(statistics)
 
 
-def step_down(observed: Floats, spans: Floats, n_draws: int) -> Floats:
-    """Westfall and Young's adjusted p-values, from the spans of every block."""
-    spans, order = merge_spans(spans), np.argsort(-observed)
-    levels = observed[order].astype(np.float32)
-    exceeding = np.searchsorted(np.sort(spans[:, 1]), levels, "right") - np.searchsorted(
-        np.sort(spans[:, 2]), levels
-    )
-    adjusted = np.empty(len(observed))
-    adjusted[order] = np.maximum.accumulate((1 + exceeding) / (1 + n_draws))
-    return adjusted
+class Exceedances(NamedTuple):
+    """The evidence of some tests, and their draws as rows of (draw, low, high). See `exceedance_spans`."""
 
+    evidence: Floats
+    spans: Floats
 
-def keep_largest(draws: Floats, count: int) -> Floats:
-    """The `count` largest rows of each column, in no order."""
-    return draws if len(draws) <= count else np.partition(draws, -count, axis=0)[-count:]
+    @classmethod
+    def of(cls, evidence: Floats, draws: Floats, tested: Integers, side: int) -> "Exceedances":
+        """Reduce the `tested` lines of a block."""
+        order, (low, high) = tested[np.argsort(evidence[tested])], np.empty((2, draws.shape[1]), np.float32)
+        spans = np.empty((_USUAL_SPANS * draws.shape[1], 3), np.float32)
+        while (count := exceedance_spans(draws, order, evidence, side, low, high, spans)) > len(spans):
+            spans = np.empty((count, 3), np.float32)
+        return cls(evidence[tested], spans[:count].copy())
 
+    def merged(self) -> "Exceedances":
+        """The same, with the overlapping spans of each draw joined."""
+        draw, ends = np.tile(self.spans[:, 0], 2), np.r_[self.spans[:, 1], self.spans[:, 2]]
+        order = np.lexsort((ends, draw))  # stable, so a span opens before one closes at the same value
+        closes = np.flatnonzero(np.cumsum(np.where(order < len(self.spans), 1, -1)) == 0)
+        opens, closes = order[np.r_[0, closes + 1][:-1]], order[closes]
+        return self._replace(spans=np.column_stack([draw[opens], ends[opens], ends[closes]]))
 
-def control_fdp(rejections: Callable[[int], Booleans], proportion: float) -> Booleans:
-    """Romano and Wolf's rule: tolerate one more false rejection for as long as the total allows it."""
-    k = 1
-    while (rejected := rejections(k)).sum() >= k / proportion - 1:
-        k += 1
-    return rejected
+    def p_values(self, n_draws: int) -> Floats:
+        """Westfall and Young's adjusted p-values, once the spans are merged."""
+        order, (_, lows, highs) = np.argsort(-self.evidence), np.sort(self.spans, axis=0).T
+        levels, adjusted = self.evidence[order].astype(np.float32), np.empty(len(order))
+        exceeding = np.searchsorted(lows, levels, "right") - np.searchsorted(highs, levels)
+        adjusted[order] = np.maximum.accumulate((1 + exceeding) / (1 + n_draws))
+        return adjusted
 
 
 def holm(p_values: Floats) -> Floats:

@@ -7,11 +7,11 @@ out. The factor's diagonal holds reciprocals, so zero there marks an aliased col
 import math
 
 from ..arrays import Floats
+from ..tolerances import ALIASED
 from .compile import routine
 from .vectors import dot
 
-# An angle of 3e-6 between a column and the span of the others. Rounding alone reaches about 1e-14.
-ALIASED = 1e-11
+_INDEFINITE = -1e-6  # a relative pivot below this is more than the rounding of a singular matrix
 
 
 @routine
@@ -25,7 +25,7 @@ def factorise(matrix: Floats, reference: Floats, k: int, ridge: float, factor: F
         pivot = matrix[j, j] + ridge * reference[j] - dot(row, row, j)
         row[j] = 1 / math.sqrt(pivot) if pivot > ALIASED * reference[j] else 0.0
         rank += row[j] > 0
-        indefinite |= pivot < -1e-6 * reference[j]
+        indefinite |= pivot < _INDEFINITE * reference[j]
     return -1 if indefinite else rank
 
 

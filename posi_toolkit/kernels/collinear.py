@@ -8,6 +8,10 @@ from .flaws import add_flaw, first_flaw
 from .state import COLLINEAR, OK, REPLACED, Columns, Flaws, Problem, Rows, Sets, Solver
 from .vectors import combine, copy, fill, weighted_gram
 
+# A remainder is real if it exceeds what the null vector's error, and centring its columns, could leave.
+_NULL_VECTOR_ERROR, _CENTRING_ERROR = 1e-10, 1e-15
+_NEARLY_ALIASED = 1e-4  # a larger remainder was aliased by the curvature, and not by the design
+
 
 @routine
 def factorise_design(rows: Rows, sets: Sets | None, solver: Solver, k: int) -> int:
@@ -52,11 +56,10 @@ def mend_near_alias(
         copy(solver.step, flaws.directions[free], k)
         flaws.filled[0], rounding = free, 0.0
         for m in range(k):
-            rounding += abs(solver.step[m]) * (
-                1e-10 + 1e-15 * abs(columns.centre[m]) / (columns.scale[m] or math.inf)
-            )
+            centring = _CENTRING_ERROR * abs(columns.centre[m]) / (columns.scale[m] or math.inf)
+            rounding += abs(solver.step[m]) * (_NULL_VECTOR_ERROR + centring)
         spread = _remainder(problem, rows, solver, k)
-        if solver.step[j] != 0 and rounding < spread < 1e-4:
+        if solver.step[j] != 0 and rounding < spread < _NEARLY_ALIASED:
             for i in range(len(rows.scratch)):
                 rows.x[j, i] = rows.scratch[i] / spread
             columns.source[j], solver.coef[j] = REPLACED, 0.0

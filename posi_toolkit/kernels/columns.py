@@ -5,7 +5,7 @@ import math
 from ..arrays import Floats
 from .compile import routine
 
-_ROUNDING = 4e-16
+_ROUNDING = 4e-16  # a spread of two units in the last place is no spread
 
 
 @routine

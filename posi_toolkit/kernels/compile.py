@@ -1,21 +1,26 @@
-"""The compile policy: flags, cache keys, and the notice on first use."""
+"""How kernels are compiled and cached. All contact with Numba's internals is here.
 
+tests/test_compiling.py fails if any of them changes.
+"""
+
+import contextlib
+import functools
 import hashlib
+import pickle
 import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
+import cloudpickle
 import numba
-from numba.core import event
+from llvmlite import ir
 from numba.core.ccallback import CFunc
-from numba.extending import overload, register_jitable
-
-from .cache import with_disk_cache
+from numba.extending import intrinsic, overload, register_jitable
 
 _PACKAGE = Path(__file__).parents[1]
 # Numba checks only a function's own file, so an edited callee would otherwise run stale.
-_SOURCES = sorted([*_PACKAGE.glob("kernels/*.py"), *_PACKAGE.glob("losses/*.py")])
+_SOURCES = sorted([*_PACKAGE.glob("kernels/*.py"), *_PACKAGE.glob("losses/*.py"), _PACKAGE / "tolerances.py"])
 _DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()[:8]
 
 # Kernels work in buffers that Python owns, so reference counting would only cost time.
@@ -29,6 +34,7 @@ _IN_ORDER: dict[str, Any] = _OPTIONS | {"fastmath": {"contract"}, "forceinline":
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
+_SLOW_TO_COMPILE = ("fit_models", "fold_linear")
 _DISABLED = bool(vars(numba.config)["DISABLE_JIT"])
 
 
@@ -44,7 +50,17 @@ def kernel(function: Callable[..., Any]) -> Any:
     if _DISABLED:
         return _refuse_to_interpret
     function.__qualname__ += f"_{_DIGEST}"
-    return with_disk_cache(numba.njit(function, **_SUMMING, **_FROM_PYTHON))
+    compiled = with_disk_cache(numba.njit(function, **_SUMMING, **_FROM_PYTHON))
+    if function.__name__ in _SLOW_TO_COMPILE:
+        load = compiled._cache.load_overload
+        compiled._cache.load_overload = lambda *arguments: load(*arguments) or _announce_compiling()
+    return compiled
+
+
+@functools.cache
+def _announce_compiling() -> None:
+    if sys.stderr is not None:  # as under pythonw
+        print("posi_toolkit: compiling kernels; later runs load them from disk.", file=sys.stderr)
 
 
 def routine(function: Callable[..., Any]) -> Any:
@@ -107,19 +123,55 @@ def callback(function: Callable[..., Any], signature: Any, cache_name: str | Non
     return compiled
 
 
-class _CompileNotice(event.Listener):
-    """Tells the user, once, why the first call is slow. Cache hits raise no event."""
+def _call_loop(_: Any, address: Any, n: Any, parameter: Any, vectors: Any) -> Any:
+    """Call the loop at `address` on a tuple of contiguous vectors."""
 
-    shown = False
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        pointers = [
+            context.make_array(kind)(context, builder, builder.extract_value(values[3], position)).data
+            for position, kind in enumerate(vectors)
+        ]
+        arguments = [values[1], values[2], *pointers]
+        function = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
+        builder.call(builder.inttoptr(values[0], function.as_pointer()), arguments)
+        return context.get_dummy_value()
 
-    def on_start(self, started: Any) -> None:
-        if not self.shown and started.data["dispatcher"].py_func.__name__ in {"fit_models", "fold_linear"}:
-            self.shown = True
-            if sys.stderr is not None:  # as under pythonw
-                print("posi_toolkit: compiling kernels; later runs load them from disk.", file=sys.stderr)
-
-    def on_end(self, ended: Any) -> None:
-        pass
+    return numba.types.void(numba.types.int64, numba.types.int64, numba.types.float64, vectors), generate
 
 
-event.register("numba:compile", _CompileNotice())
+call_loop: Any = intrinsic(_call_loop)
+
+
+class _SealedFiles:
+    """Stands in for a function's cache files, with a digest: damaged machine code would crash the process."""
+
+    def __init__(self, files: Any) -> None:
+        self._files, self.flush = files, files.flush
+
+    def save(self, key: Any, compiled: Any) -> None:
+        # The key goes inside too, because two processes can give one file name to different entries.
+        payload = cloudpickle.dumps((key, compiled))
+        with contextlib.suppress(OSError):  # a full disk costs only the next start's time
+            self._files.save(key, (hashlib.sha256(payload).digest(), payload))
+
+    def load(self, key: Any) -> Any:
+        try:
+            digest, payload = self._files.load(key) or (None, b"")
+            if digest != hashlib.sha256(payload).digest():
+                return None
+        except Exception:  # unpickling a damaged file can raise anything
+            with contextlib.suppress(OSError):
+                self.flush()
+            return None
+        own_key, compiled = pickle.loads(payload)
+        return compiled if own_key == key else None
+
+
+def with_disk_cache(compiled: Any) -> Any:
+    """Keep a Numba function's machine code between runs, if there is a writable folder."""
+    try:
+        compiled.enable_caching()
+    except RuntimeError:
+        return compiled
+    compiled._cache._cache_file = _SealedFiles(compiled._cache._cache_file)
+    return compiled

@@ -14,7 +14,8 @@ from .special import exp
 from .state import RiskSets, Rows, Solver
 from .vectors import copy, count_beyond, fill, weighted_gram
 
-_LARGE = 300.0
+_LARGE = 300.0  # a predictor whose exponential can still be squared
+_OUT_OF_RANGE = 1e280  # leaves room to sum over the rows
 
 
 @routine
@@ -147,7 +148,7 @@ def _total_risks(rows: Rows, sets: RiskSets) -> bool:
     _sum_over_sets(sets, sets.risk, sets.inverse_total)
     for event in range(len(sets.mass)):
         sets.inverse_total[event] = 1 / sets.inverse_total[event] if sets.mass[event] > 0 else 0.0
-    return count_beyond(sets.risk, 1e280) + count_beyond(sets.inverse_total, 1e280) == 0
+    return count_beyond(sets.risk, _OUT_OF_RANGE) + count_beyond(sets.inverse_total, _OUT_OF_RANGE) == 0
 
 
 @routine

@@ -1,4 +1,4 @@
-"""One pass over a screen's columns, for what must be known of them besides their fits."""
+"""One pass over columns, for what must be known of them besides their fits."""
 
 import numpy as np
 
@@ -10,17 +10,18 @@ _UNSIGNED = 0x7FFFFFFFFFFFFFFF
 
 
 @kernel
-def digest_columns(bits: Integers, checksums: Integers, largest: Integers) -> None:
+def digest_columns(bits: Integers, keys: Integers, checksums: Integers, largest: Integers) -> None:
     """From the bits of each row of floats: a checksum, and the bits of its largest size other than NaN.
 
-    Integer sums are exact, so a checksum is the same on any machine.
+    The checksum is Black et al.'s NH hash, under one random key an entry. It is the same on any machine.
     """
     for j in range(len(bits)):
         column, total, top = bits[j], 0, 0
         for i in range(len(column)):
-            # Folded to 32 bits, a value times its place cannot overflow, and the product vectorises.
-            low, high = np.uint32(column[i]), np.uint32(column[i] >> 32)
-            total += np.int64(np.uint64(low ^ high) * np.uint64(np.uint32(2 * i + 1))) + column[i]
             size = column[i] & _UNSIGNED
+            # Every NaN is one value, and so are the two zeros.
+            value = -1 if size > _INFINITY else (column[i] if size else 0)
+            low, high = np.uint32(value + keys[i]), np.uint32((value >> 32) + (keys[i] >> 32))
+            total += np.int64(np.uint64(low) * np.uint64(high))  # type: ignore[assignment]
             top = max(top, size if size <= _INFINITY else 0)
         checksums[j], largest[j] = total, top

@@ -5,7 +5,7 @@ from .cholesky import null_vector
 from .compile import inlined, routine
 from .state import OK, Flaws
 
-_NEGLIGIBLE = 1e-6
+_NEGLIGIBLE = 1e-6  # about the root of `ALIASED`: a null vector is known no better
 
 
 @routine

@@ -19,7 +19,7 @@ from .flaws import add_aliases, add_flaw
 from .state import Clusters, Flaws, Problem, Rows, Sets, Solver, Units
 from .vectors import combine, copy, quadratic_forms
 
-_FULL_LEVERAGE = 1e-8
+_FULL_LEVERAGE = 1e-8  # 1 - leverage, below which only rounding is left of it
 _FADED = 1e-9  # of the average: such rows have no weight, or their outcomes are predicted perfectly
 
 

@@ -17,6 +17,9 @@ from .vectors import combine, dot
 # How far the terms of an influence may exceed their sum. Single precision then gives 4 digits or more.
 MAX_CANCELLATION = 1000.0
 
+# In place of a column's position: it was projected out, or its models need the general kernel.
+PROJECTED, DOUBTFUL = -1, -2
+
 
 class Moments(NamedTuple):
     """Sums over units of the standardised columns, of which the response is the last."""
@@ -114,7 +117,7 @@ def prepare_model(
     """Find a model's columns and fit it. Returns their number, and the rows of bread filled or -1."""
     k, usable = 0, True
     for column in model:
-        usable &= position[column] != -2
+        usable &= position[column] != DOUBTFUL
         if position[column] >= 0:
             scratch.columns[k] = position[column]
             k += 1
@@ -143,8 +146,7 @@ def fold_linear(
 ) -> None:
     """Fold each model's draws into its group's row of `maxima`, or mark the model as `deferred`.
 
-    `position` gives each design column's place in `moments`: -1 if it was projected out, and -2 if
-    its models need the general kernel.
+    `position` gives each design column's place in `moments`.
     """
     width = len(scratch.draws)
     for model in range(len(groups)):

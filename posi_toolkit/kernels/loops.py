@@ -8,12 +8,10 @@ import functools
 import math
 from typing import Any
 
-from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic
 
 from ..arrays import Floats
-from .compile import callback, kernel
+from .compile import call_loop, callback, kernel
 
 # Left in totals[1] if the loss raises: an exception cannot cross a call by address.
 RAISED = -1.0
@@ -63,25 +61,6 @@ def value_loop(value: Any) -> Any:
         totals[0], totals[1] = total, size
 
     return callback(loop, _SIGNATURE, _cache_name(value))
-
-
-def _call_loop(_: Any, address: Any, n: Any, parameter: Any, vectors: Any) -> Any:
-    """Call the loop at `address` on a tuple of contiguous vectors."""
-
-    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        pointers = [
-            context.make_array(kind)(context, builder, builder.extract_value(values[3], position)).data
-            for position, kind in enumerate(vectors)
-        ]
-        arguments = [values[1], values[2], *pointers]
-        function = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
-        builder.call(builder.inttoptr(values[0], function.as_pointer()), arguments)
-        return context.get_dummy_value()
-
-    return types.void(types.int64, types.int64, types.float64, vectors), generate
-
-
-call_loop: Any = intrinsic(_call_loop)
 
 
 @kernel

@@ -14,10 +14,9 @@ def fold_row(draws: Floats, maxima: Floats) -> None:
 
 @kernel
 def fold_rows(draws: Floats, groups: Integers, maxima: Floats) -> None:
-    """Fold the size of each row into its group's running maxima. A negative group is left out."""
+    """Fold the size of each row into its group's running maxima."""
     for row in range(len(groups)):
-        if groups[row] >= 0:
-            fold_row(draws[row], maxima[groups[row]])
+        fold_row(draws[row], maxima[groups[row]])
 
 
 @routine

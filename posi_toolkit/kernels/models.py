@@ -9,7 +9,7 @@ from .objective import differentiate, extend_start, remember_start, value_at
 from .report import Assessment, assess, report
 from .sets import weigh_sets
 from .state import Clusters, Columns, Flaws, Problem, Rows, Sets, Solver, Start, Units
-from .vectors import copy, count_beyond, fill
+from .vectors import copy, fill
 
 _NO_START = -1
 
@@ -110,9 +110,7 @@ def fit_models(
             count, known = _take_in_weights(problem, rows, sets, units, gaps), _NO_START
         stale_weights, flaws.filled[0] = gaps or len(observations) > 1, 0
 
-        if count_beyond(columns.scale[:k], 1e300):
-            status = state.INFINITE
-        elif count == 0:
+        if count == 0:
             status = state.TOO_FEW_ROWS
         else:
             _set_start(problem, columns, solver, start, model)

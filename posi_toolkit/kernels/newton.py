@@ -19,6 +19,8 @@ from .vectors import combine, copy, count_beyond, dot, fill
 
 _STALLED = 1e-10  # a squared step, in standard errors, that need not shrink further if it cannot
 _FADED = 1e-14  # keeps a column's reference up when all of its rows lose their curvature together
+_VALUE_ROUNDING = 1e-13  # of the size of the objective's terms: a rise within it is no rise
+_LEAST_RIDGE, _MOST_RIDGE = 1e-8, 1e12  # against the Hessian's first diagonal
 _COMPANIONS = 1e4  # once one direction is lost, so are those about to follow it
 
 
@@ -32,7 +34,7 @@ def _move(solver: Solver, k: int, length: float) -> None:
 def _search(problem: Problem, rows: Rows, sets: Sets | None, solver: Solver, k: int) -> bool:
     """Halve the step while that lowers the objective, and move there. False if nothing lowers it."""
     best, size = value_at(problem, rows, sets, solver, solver.coef, k)
-    best += 1e-13 * size
+    best += _VALUE_ROUNDING * size
     length, best_length = 1.0, 0.0
     for _ in range(100):
         _move(solver, k, length)
@@ -84,8 +86,8 @@ def _factorise_hessian(solver: Solver, k: int, separated: bool) -> int:
 @routine
 def _factorise_damped(solver: Solver, k: int) -> None:
     """Add a ridge that is just large enough to make the Hessian safely positive definite."""
-    ridge = 1e-8
-    while factorise(solver.hessian, solver.first_gross, k, ridge, solver.factor) < 0 and ridge < 1e12:
+    ridge = _LEAST_RIDGE
+    while factorise(solver.hessian, solver.first_gross, k, ridge, solver.factor) < 0 and ridge < _MOST_RIDGE:
         ridge *= 10
     factorise(solver.hessian, solver.first_gross, k, 2 * ridge, solver.factor)
 

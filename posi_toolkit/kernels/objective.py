@@ -4,8 +4,7 @@
 """
 
 from ..arrays import Floats
-from .compile import inlined, kernel
-from .loops import call_loop
+from .compile import call_loop, inlined, kernel
 from .sets import keep_start, sets_derivatives, sets_hessian, sets_value
 from .state import Problem, Rows, Sets, Solver, Start
 from .vectors import combine, copy, dot, project, weighted_gram

@@ -21,7 +21,8 @@ from .sets import sets_scores
 from .state import Clusters, Columns, Flaws, Problem, Rows, Sets, Solver, Units
 from .vectors import combine, dot, fill
 
-MIN_CLUSTERS = 5
+_CENTRING_NOISE = 1e-9  # what uncentring leaks from the other coefficients into a contrast of the intercept
+_SILENT = 1e-20  # a sandwich this far below the pooled variance comes from residuals that are only rounding
 
 
 class Assessment(NamedTuple):
@@ -64,7 +65,7 @@ def assess(
         measure_rows(rows, x, solver, units, flaws, k)
     else:
         n_clusters = measure_clusters(rows, x, sets, solver, units, clusters, flaws, k)
-        if n_clusters < MIN_CLUSTERS:
+        if n_clusters < state.MIN_CLUSTERS:
             status = state.TOO_FEW_CLUSTERS
     return Assessment(status, True, phi, count, curved_rows(rows, units), rank, n_clusters)
 
@@ -123,14 +124,14 @@ def report(
         else:
             cluster_variances(rows, sets, units, clusters, k, slot, out)
 
-        flaw = first_flaw(flaws, units.contrast, k, 1e-9 * intercept)
+        flaw = first_flaw(flaws, units.contrast, k, _CENTRING_NOISE * intercept)
         if flaw == state.COLLINEAR and not problem.absorbed_rank and _is_constant(columns, units.contrast, k):
             status = state.CONSTANT
         elif flaw == state.COLLINEAR or flaw == state.SEPARATED:
             status = flaw
         else:
             out[state.ESTIMATE] = size * dot(units.contrast, solver.coef, k)
-            silent = not out[state.HC0] > 1e-20 * model.dispersion * out[state.POOLED]
+            silent = not out[state.HC0] > _SILENT * model.dispersion * out[state.POOLED]
             status = status or flaw or (state.PERFECT_FIT if silent else state.OK)
         if status == state.OK:
             normalise(units.influence[slot], out[state.HC0], direction)

@@ -7,6 +7,7 @@ from .compile import inlined, kernel, routine
 from .special import exp
 
 _MAX_STEPS = 60
+_RANGE = 1e30  # within it, a product can take any further factor
 _CONVERGED = 1e-9  # twice the log of the factor by which the tail could still change
 
 
@@ -47,7 +48,7 @@ def _cumulant(bernoulli: bool, terms: Floats, t: float, s: float) -> float:
         total += counts[i] * (bernoulli * max(tilt, 0.0) - means[i] * tilt)
         if not bernoulli:
             total += counts[i] * (moved - means[i])
-        elif counts[i] == counts[0] and 1e-30 < product < 1e30:  # one logarithm serves many rows
+        elif counts[i] == counts[0] and _RANGE > product > 1 / _RANGE:  # one logarithm serves many rows
             product *= moment
         else:
             total += counts[i] * math.log(moment) + counts[0] * math.log(product)

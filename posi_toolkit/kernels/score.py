@@ -4,7 +4,8 @@ import math
 from typing import NamedTuple
 
 from ..arrays import Floats, Integers
-from .cholesky import ALIASED, factorise, solve
+from ..tolerances import ALIASED, LEAST_ROOM
+from .cholesky import factorise, solve
 from .columns import load_column
 from .compile import kernel, routine
 from .vectors import combine, copy, dot, fill, project, weighted_gram
@@ -118,7 +119,8 @@ def correlate(units: Floats, null: NullRows, products: Floats, sums: Floats, out
             slope += products[i]
         for i in range(len(unit)):
             square = unit[i] * unit[i]
-            deleted = (products[i] - slope * square) / max(null.room[i] - square * share[i], single(1e-6))
+            room = max(null.room[i] - square * share[i], single(LEAST_ROOM))
+            deleted = (products[i] - slope * square) / room
             jackknifed += share[i] * deleted * deleted
             pooled += square * prior[i]
             concentration += share[i] * (square * prior[i]) * (square * prior[i])

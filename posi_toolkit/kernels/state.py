@@ -10,7 +10,7 @@ from ..arrays import Floats, Integers
 
 # A coefficient's status.
 OK, SEPARATED, COLLINEAR, CONSTANT, LEVERAGE_ONE, ONE_CLUSTER = range(6)
-PERFECT_FIT, TOO_FEW_ROWS, TOO_FEW_CLUSTERS, NOT_CONVERGED, INFINITE = range(6, 11)
+PERFECT_FIT, TOO_FEW_ROWS, TOO_FEW_CLUSTERS, NOT_CONVERGED = range(6, 10)
 
 # The columns of a coefficient's row in the output table. The variances are described in influence.py.
 ESTIMATE, STATUS, HC0, HC3, POOLED, INVERSE_HESSIAN, EFFECTIVE_UNITS, INFLUENTIAL_ROWS = range(8)
@@ -18,6 +18,8 @@ EFFECTIVE_EVENTS, DISPERSION, OBSERVATIONS, CURVED_ROWS, RANK, CLUSTERS, LOSS, N
 
 # In `Columns.source`: the column gave way to its remainder, for being nearly collinear.
 REPLACED = -2
+
+MIN_CLUSTERS = 5  # with fewer, no variance of their sums can be trusted
 
 # How the dispersion is estimated.
 PEARSON, RATIO, UNIT = range(3)

@@ -7,7 +7,8 @@ from scipy.special import expit
 from ..arrays import Floats
 from ..kernels.compile import pointwise
 from ..kernels.special import sigmoids, softplus
-from .base import Dispersion, SingleIndex
+from .family import Dispersion
+from .single_index import SingleIndex
 
 
 @pointwise

@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Floats
+from ..checks import check_choice
 from ..errors import InputError
-from .base import Dispersion, Family
+from ..runtime import Portable
+from .family import Dispersion, Family
 
 
 class Cox(Family):
@@ -27,11 +29,13 @@ class Cox(Family):
     cox (breslow)
     """
 
+    name = "cox"
     curvature = 1.0  # in the range of the linear predictor over a risk set
     dispersion = Dispersion.ONE
     unit_dispersion = True
     counts_events = True
     conditional = True
+    survival = True
 
     def __init__(
         self,
@@ -39,14 +43,15 @@ class Cox(Family):
         event_weights: Callable[..., Any] | None = None,
         risk_weights: Callable[..., Any] | None = None,
     ) -> None:
-        if ties not in ("efron", "breslow"):
-            raise InputError(f"ties must be 'efron' or 'breslow', not {ties!r}.")
+        self.ties = check_choice("ties", ties, ("efron", "breslow"))
         if not all(function is None or callable(function) for function in (event_weights, risk_weights)):
             raise InputError(
                 "event_weights and risk_weights must be functions of the covariates. "
                 "For one fixed weight a row, pass weights= instead."
             )
-        self.ties, self.event_weights, self.risk_weights = ties, event_weights, risk_weights
+        self.event_weights = None if event_weights is None else Portable(event_weights)
+        self.risk_weights = None if risk_weights is None else Portable(risk_weights)
+        self.weighs_risk_sets = bool(event_weights or risk_weights)
         self.name = f"cox ({ties})"
 
     def mean(self, eta: Floats) -> Floats:

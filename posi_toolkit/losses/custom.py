@@ -4,15 +4,18 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numba.core.errors import NumbaError
+from numba import NumbaError
 
 from ..arrays import Floats
+from ..checks import check_positive
 from ..errors import InputError
 from ..kernels.compile import user_pointwise
-from .base import SingleIndex, positive
+from ..tolerances import TINY
+from .single_index import SingleIndex
 
 _STEPS = 10.0 ** -np.arange(2, 8)
-_AGREEMENT = 1e-4
+_AGREEMENT = 1e-4  # the relative error that the best of those steps may leave
+_ROUNDING = 1e-14  # of one value of the loss
 
 
 class Loss(SingleIndex):
@@ -61,7 +64,7 @@ class Loss(SingleIndex):
 
         self.pointwise_value = user_pointwise(lambda eta, y, _: float(its_value(eta, y)))
         self.pointwise_derivatives = user_pointwise(as_floats)
-        self.curvature = curvature if curvature in (None, 0) else positive(curvature, "curvature")
+        self.curvature = curvature if curvature in (None, 0) else check_positive("curvature", curvature)
         self.name, self.biased_by_groups = name, self.curvature != 0
 
     def start(self, y: Floats, weights: Floats) -> float:
@@ -98,13 +101,14 @@ def check_derivatives(loss: SingleIndex, y: Floats) -> None:
         """Central differences at several steps, and their rounding errors."""
         steps = _STEPS[:, None, None]
         above, below = function(eta + steps), function(eta - steps)
-        return (above - below) / ((eta + steps) - (eta - steps)), 1e-14 * (abs(above) + abs(below)) / steps
+        slopes = (above - below) / ((eta + steps) - (eta - steps))
+        return slopes, _ROUNDING * (abs(above) + abs(below)) / steps
 
     def disagrees(claimed: Floats, function: Callable[[Floats], Floats]) -> Any:
         slopes, rounding = differences(function)
         errors = abs(slopes - claimed)
         # A step so small that rounding swamps the answer must not vouch for it.
-        return ~((errors <= _AGREEMENT * abs(claimed) + rounding[:1] + 1e-300).any(axis=0))
+        return ~((errors <= _AGREEMENT * abs(claimed) + rounding[:1] + TINY).any(axis=0))
 
     with np.errstate(all="ignore"):
         finite = np.isfinite(first + second + loss.value(eta, responses))

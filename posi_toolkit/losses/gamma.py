@@ -2,10 +2,15 @@
 
 from typing import Any
 
+import numpy as np
+from scipy.special import gammaln
+
 from ..arrays import Floats
 from ..kernels.compile import pointwise
 from ..kernels.special import exp
 from .poisson import LogLink
+
+_LEAST_DEVIANCE = 1e-10  # a row: below it, the difference from the saturated loss is rounding
 
 
 @pointwise
@@ -30,9 +35,15 @@ class Gamma(LogLink):
     """
 
     name = "gamma"
+    profiles_dispersion = True
     response_range = "values above 0"
     pointwise_value = staticmethod(gamma_value)
     pointwise_derivatives = staticmethod(gamma_derivatives)
 
     def in_range(self, y: Floats) -> Any:
         return y > 0
+
+    def deviance(self, loss: Floats, least: float, y: Floats, weights: Floats) -> Floats:
+        n = weights.sum()
+        shape = n / np.maximum(2 * (loss - weights @ (1 + np.log(y))), _LEAST_DEVIANCE * n)
+        return 2 * n * (gammaln(shape) + shape - shape * np.log(shape))

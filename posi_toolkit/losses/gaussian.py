@@ -2,7 +2,7 @@
 
 from ..arrays import Floats
 from ..kernels.compile import pointwise
-from .base import SingleIndex
+from .single_index import SingleIndex
 
 
 @pointwise
@@ -27,6 +27,7 @@ class Gaussian(SingleIndex):
 
     name = "gaussian"
     curvature = 0.0
+    profiles_dispersion = True
     in_response_units = True
     biased_by_groups = False
     pointwise_value = staticmethod(squared_value)

@@ -2,9 +2,9 @@
 
 import math
 
+from ..checks import check_positive
 from ..kernels.compile import pointwise
 from ..kernels.special import exp, softplus
-from .base import positive
 from .poisson import LogLink
 
 
@@ -42,5 +42,5 @@ class NegativeBinomial(LogLink):
     pointwise_derivatives = staticmethod(negative_binomial_derivatives)
 
     def __init__(self, alpha: float) -> None:
-        self.alpha = self.parameter = positive(alpha, "alpha")
+        self.alpha = self.parameter = check_positive("alpha", alpha)
         self.name = f"negative binomial (alpha = {alpha:g})"

@@ -8,11 +8,14 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Floats
+from ..checks import check_number, check_positive
 from ..errors import InputError
 from ..kernels.compile import pointwise, user_pointwise
 from ..kernels.special import sigmoids
-from .base import SingleIndex, positive
 from .custom import check_derivatives
+from .single_index import SingleIndex
+
+_STARTS = 1.01 * np.geomspace(1e-6, 1e6, 241)  # off round numbers, where links have their poles
 
 
 @pointwise
@@ -66,6 +69,7 @@ class NonlinearLeastSquares(SingleIndex):
     """
 
     convex = False
+    profiles_dispersion = True
 
     def __init__(
         self,
@@ -81,10 +85,14 @@ class NonlinearLeastSquares(SingleIndex):
             raise InputError(f"link must be 'logistic', 'square' or a function, not {link!r}.")
         if lipschitz is not None and not (np.shape(lipschitz) == (3,) and min(lipschitz) >= 0):
             raise InputError("lipschitz must be three non-negative numbers, for g, g' and g''.")
-        if positive(holder_exponent, "holder_exponent") > 1:
-            raise InputError(f"holder_exponent must lie in (0, 1], not {holder_exponent!r}.")
+        check_number("holder_exponent", check_positive("holder_exponent", holder_exponent), most=1)
         self.lipschitz, self.holder_exponent = lipschitz, holder_exponent if callable(link) else 1.0
         self.pointwise_value, self.pointwise_derivatives = _squared_error(self._link)
+
+    @property
+    def missing_bound(self) -> str:
+        reason = "the link has no Lipschitz constants; pass lipschitz= to NonlinearLeastSquares"
+        return reason if self.lipschitz is None else ""
 
     def link(self, eta: Any) -> tuple[Floats, Floats, Floats]:
         """g, g' and g'' at each element."""
@@ -100,8 +108,7 @@ class NonlinearLeastSquares(SingleIndex):
 
     def start(self, y: Floats, weights: Floats) -> float:
         # The constant whose g is nearest the mean response, preferring the positive branch.
-        sizes = 1.01 * np.geomspace(1e-6, 1e6, 241)  # off round numbers, where links have their poles
-        grid = np.concatenate([sizes, -sizes])
+        grid = np.concatenate([_STARTS, -_STARTS])
         with np.errstate(all="ignore"):
             return float(grid[np.nanargmin(abs(self.mean(grid) - y @ weights / weights.sum()))])
 

@@ -7,7 +7,8 @@ import numpy as np
 from ..arrays import Floats
 from ..kernels.compile import pointwise
 from ..kernels.special import exp
-from .base import Dispersion, SingleIndex
+from .family import Dispersion
+from .single_index import SingleIndex
 
 
 @pointwise

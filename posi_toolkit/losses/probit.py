@@ -2,7 +2,8 @@
 
 import math
 
-from scipy.special import ndtr
+import numpy as np
+from scipy.special import erfcx, ndtr
 
 from ..arrays import Floats
 from ..kernels.compile import pointwise
@@ -10,6 +11,7 @@ from ..kernels.special import exp, normal_excess
 from .binomial import Proportion
 
 _LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
+_BOUND_ROUNDING = 1e-12  # the two terms of the curvature bound cancel far in one tail
 
 
 @pointwise
@@ -44,6 +46,7 @@ class Probit(Proportion):
     """
 
     name = "probit"
+    missing_bound = ""
     pointwise_value = staticmethod(probit_value)
     pointwise_derivatives = staticmethod(probit_derivatives)
 
@@ -52,3 +55,8 @@ class Probit(Proportion):
 
     def information(self, eta: Floats) -> Floats:
         return self.derivatives(eta, self.mean(eta))[1]
+
+    def curvature_near(self, eta: Floats, y: Floats, reach: Floats) -> Floats:
+        # The mean of N(t, 1) given that it is positive bounds the ratio, and rises with the signed predictor.
+        t = np.where(y == 1, eta, np.where(y == 0, -eta, np.abs(eta))) + reach
+        return t + np.sqrt(2 / np.pi) / erfcx(-t / np.sqrt(2)) + _BOUND_ROUNDING * (1 + np.abs(t))

@@ -5,9 +5,10 @@ import math
 import numpy as np
 
 from ..arrays import Floats
+from ..checks import check_positive
 from ..errors import InputError
 from ..kernels.compile import pointwise
-from .base import SingleIndex, positive
+from .single_index import SingleIndex
 
 
 @pointwise
@@ -47,7 +48,7 @@ class PseudoHuber(SingleIndex):
     pointwise_derivatives = staticmethod(pseudo_huber_derivatives)
 
     def __init__(self, scale: float | None = None) -> None:
-        self.scale = None if scale is None else positive(scale, "scale")
+        self.scale = None if scale is None else check_positive("scale", scale)
         self.curvature = None if self.scale is None else 1.5 / self.scale
         self.name = "pseudo-Huber" if scale is None else f"pseudo-Huber (scale = {scale:g})"
 

@@ -1,6 +1,20 @@
-"""Collections of models: their length, membership, and blocks made on demand."""
+"""What an analysis is: rows with a response, terms, and sets of models. No parsing and no fitting."""
 
 from .block import Block
-from .collection import MAX_MODELS, Collection, Model
-
-__all__ = ["MAX_MODELS", "Block", "Collection", "Model"]
+from .design import INTERCEPT, Design, Encoder
+from .features import FeatureNames, Features, LowerTerms
+from .limits import (
+    MAX_CANDIDATES,
+    MAX_COEFFICIENTS,
+    MAX_INTERACTIONS,
+    MAX_REPEATED_ROWS,
+    check_size,
+    extreme_units,
+    rescale,
+    too_many_interactions,
+)
+from .listing import Listing
+from .sample import Sample
+from .space import MAX_MODELS, Model, Space, Terms, allowing
+from .tallies import need_of_single_rows, once_each, repeated, repeated_with, repetition
+from .term import Term

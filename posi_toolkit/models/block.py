@@ -26,6 +26,15 @@ class Block(NamedTuple):
         """Each model's members."""
         return [self.members[first:last] for first, last in itertools.pairwise(self.bounds)]
 
+    @property
+    def owners(self) -> Integers:
+        """The model that each of the members is in."""
+        return np.repeat(np.arange(len(self.sizes)), np.diff(self.bounds))
+
+    def without(self, dropped: Booleans) -> "Block":
+        """The same models, less the members marked in `dropped`."""
+        return Block(self.members[~dropped], np.r_[0, np.cumsum(~dropped)][self.bounds], self.sizes)
+
     def select(self, keep: Booleans) -> "Block":
         """The models marked in `keep`."""
         lengths = np.diff(self.bounds)

@@ -11,9 +11,11 @@ import numpy as np
 
 from ..errors import InputError
 from ..kernels.gather import unrank
+from ..tolerances import TINY
 from .block import Block
 
 Option = tuple[int, ...]
+_EXACT_COUNT = 2**53  # floating point counts exactly up to here
 
 
 class Numbering:
@@ -38,10 +40,10 @@ class Numbering:
                 row[len(option) :] = ways[: len(ways) - len(option)]
             continuations.append(shifted)
             ways = ways + shifted.sum(axis=0)
-            if ways[-1] > 1e300:
+            if ways[-1] > 1 / TINY:
                 break
         self._first_rank = int(not with_empty)
-        self.count = _check_count(ways[-1] - self._first_rank, min(max_models, 2**53))
+        self.count = _check_count(ways[-1] - self._first_rank, min(max_models, _EXACT_COUNT))
         self.options = [option for component in components for option in component]
 
         counts = np.vstack([np.zeros(len(ways)), *reversed(continuations)]).astype(np.int64)
@@ -63,7 +65,7 @@ class Numbering:
 
 def _check_count(count: float, limit: float) -> int:
     if count > limit:
-        size = f"{count:,.0f}" if count < 2**53 else f"over {count:.0e}"
+        size = f"{count:,.0f}" if count < _EXACT_COUNT else f"over {count:.0e}"
         raise InputError(
             f"The collection has {size} models, above the limit of {limit:,.0f}. Shrink it with max_size=, "
             "always=, focus= or models=, or raise max_models= if you can wait."

@@ -1,1 +1,12 @@
-"""Frozen results, and their tables, text and pictures."""
+"""Results: frozen records of numbers and labels, with their tables and text. Refits need the data."""
+
+from .certificate import Certificate, certify_at
+from .condition import Condition
+from .curve import Curve
+from .deletions import Deletions
+from .fit import FitResult
+from .posi import PosiResult
+from .region import Region
+from .report import describe_flags
+from .screen import ScreenResult
+from .split import SplitResult

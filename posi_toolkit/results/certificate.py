@@ -1,14 +1,16 @@
 """The result of `certify` and `certify_root`."""
 
 from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from ..arrays import Floats
-from ..certificates.published import Published
-from ..certificates.radii import LIMIT
-from ..certificates.single import Findings
+from ..certificates import LIMIT, Findings, Published, certify_model
+from ..data import read_matrix, read_reported
+from ..inference import OneModel
+from ..tables import name_index
 from .report import Displayed, Report
 
 
@@ -17,6 +19,23 @@ class Certificate(Displayed):
     """A proof that the solution exists and equals target + step to within a bound, or a reason why not.
 
     It assumes nothing about how the data arose. Where it declines, every bound is infinite.
+
+    Attributes
+    ----------
+    holds : bool
+        Whether the solution is proved to exist, and to meet every bound here.
+    reason : str
+        Why the certificate declines; empty if it holds.
+    condition : float
+        The scale-free quantity that must be at most 0.99.
+    kind : str
+        What the solution is: a global or local minimum, a local maximum, a saddle point or a root.
+    distance : pair of floats
+        Lower and upper bounds on the Euclidean distance to the solution, or that in a given norm.
+    unique_within : float
+        No two solutions lie within this distance of the target. Infinite for a convex loss.
+    published
+        The paper's delta, c, holds and remainder, for comparison only.
 
     Examples
     --------
@@ -32,88 +51,78 @@ class Certificate(Displayed):
     False
     """
 
-    _names: pd.Index
-    _target: Floats
-    _findings: Findings
+    holds: bool
+    reason: str
+    condition: float
+    kind: str
+    distance: tuple[float, float]
+    unique_within: float
+    published: Published
+    _table: pd.DataFrame
 
-    @property
-    def holds(self) -> bool:
-        """Whether the solution is proved to exist, and to meet every bound here."""
-        return not self._findings.reason
-
-    @property
-    def reason(self) -> str:
-        """Why the certificate declines; empty if it holds."""
-        return self._findings.reason
-
-    @property
-    def condition(self) -> float:
-        """The scale-free quantity that must be at most 0.99."""
-        return self._findings.condition
-
-    @property
-    def kind(self) -> str:
-        """What the solution is: a global or local minimum, a local maximum, a saddle point or a root."""
-        return self._findings.kind
+    @classmethod
+    def _of(cls, names: pd.Index, target: Floats, found: Findings, shown: Any = slice(None)) -> Self:
+        """Of the coefficients that are `shown`, which `names` labels."""
+        target, step, bound = target[shown], found.step[shown], found.error_bound[shown]
+        with np.errstate(all="ignore"):
+            table = {"target": target, "step": step, "error_bound": bound}
+            table["error_in_std_errors"] = bound if found.reason else bound / found.std_error[shown]
+            table["lower"], table["upper"] = (
+                np.fmax(target + step - bound, -np.inf),
+                np.fmin(target + step + bound, np.inf),
+            )
+        proved = found.condition, found.kind, found.distance, found.unique_within, found.published
+        return cls(not found.reason, found.reason, *proved, pd.DataFrame(table, names))
 
     @property
     def step(self) -> pd.Series:
         """The linear representation of solution - target."""
-        return pd.Series(self._findings.step, self._names, name="step", copy=True)
+        return self._table["step"].copy()
 
     @property
     def error_bound(self) -> pd.Series:
         """A bound on the size of each coefficient of solution - target - step."""
-        return pd.Series(self._findings.error_bound, self._names, name="error_bound", copy=True)
+        return self._table["error_bound"].copy()
 
     @property
     def error_in_std_errors(self) -> pd.Series:
         """The same in classical standard errors, taken after one Newton step. NaN for `certify_root`."""
-        found = self._findings
-        with np.errstate(all="ignore"):
-            ratio = found.error_bound / found.std_error
-        return pd.Series(ratio if self.holds else np.inf, self._names, name="error_in_std_errors")
-
-    @property
-    def distance(self) -> tuple[float, float]:
-        """Lower and upper bounds on the Euclidean distance to the solution, or that in a given norm."""
-        return self._findings.distance
-
-    @property
-    def unique_within(self) -> float:
-        """No two solutions lie within this distance of the target. Infinite for a convex loss."""
-        return self._findings.unique_within
-
-    @property
-    def published(self) -> Published:
-        """The paper's delta, c, holds and remainder, for comparison only."""
-        return self._findings.published
+        return self._table["error_in_std_errors"].copy()
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each coefficient. The solution lies between lower and upper."""
-        centre, bound = self._target + self.step, self.error_bound
-        ends = {"lower": (centre - bound).fillna(-np.inf), "upper": (centre + bound).fillna(np.inf)}
-        return pd.DataFrame(
-            {"target": self._target, "step": self.step, "error_bound": bound}
-            | {"error_in_std_errors": self.error_in_std_errors}
-            | ends
-        )
+        return self._table.copy()
 
     def _overview(self) -> Report:
         published, facts = self.published, {"Verdict": f"declines: {self.reason}"}
         if self.holds:
-            unique = "the only one" + f" within {self.unique_within:.4g}" * (self.unique_within < np.inf)
+            within = f" within {self.unique_within:.4g}" if self.unique_within < np.inf else ""
+            unique = f"; the only one{within}" if self.unique_within >= self.distance[1] else ""
             facts = {
                 "Verdict": f"holds ({self.condition:.3g}, against a limit of {LIMIT})",
-                "Solution": f"a {self.kind} exists"
-                + f"; {unique}" * (self.unique_within >= self.distance[1]),
+                "Solution": f"a {self.kind} exists{unique}",
                 "Distance": "from {:.6g} to {:.6g}".format(*self.distance),
             }
         notes = (
             [] if self.holds else ["The condition is sufficient, not necessary: a solution may still exist."]
         )
         if np.isfinite(published.delta):
-            numbers = f"delta = {published.delta:.4g}" + f", C = {published.c:.4g}" * (published.c >= 1)
+            numbers = f"delta = {published.delta:.4g}" + (
+                f", C = {published.c:.4g}" if published.c >= 1 else ""
+            )
             facts["As published"] = f"the hypothesis is {'met' if published.holds else 'not met'} ({numbers})"
             notes.append("The published figures are for comparison. Rely on the verdict and the table.")
         return Report("Certificate at a target", facts, self.to_frame().dropna(axis=1, how="all"), notes)
+
+
+def certify_at(model: OneModel, target: Any, hessian: Any) -> Certificate:
+    """The certificate of a model. It is fitted only if the target leaves out its strata's intercepts."""
+    design, names = model.design, name_index(model.design.names)
+    values = read_reported(target, design.names, design)
+    if np.isnan(values).any():
+        values = np.where(np.isnan(values), np.nan_to_num(model.representative), values)
+    if isinstance(hessian, pd.DataFrame) and set(hessian.index) == set(hessian.columns) == set(names):
+        hessian = hessian.loc[names, names]
+    matrix = None if hessian is None else read_matrix(hessian, len(names), "hessian")
+    found = certify_model(model.objective, model.restriction, values, matrix)
+    return Certificate._of(model.names, values, found, design.reported_columns)

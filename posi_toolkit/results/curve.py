@@ -1,35 +1,34 @@
 """A specification curve: one coefficient in every model that holds it."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..errors import InputError
-from ..inference.submodels import Submodels
-from .report import Displayed, Report, explain
+from ..errors import InputError, listed
+from ..models import Space
+from .report import Report, explain
+from .saved import Saved
 
 
-def covering_one(submodels: Submodels, coefficient: Any) -> Submodels:
-    """The same models, reporting one coefficient: the named one, or else the only one that is covered."""
-    collection = submodels.collection
-    columns = np.flatnonzero(collection.covered).tolist()
-    names = [submodels.design.names[column] for column in columns]
+def curve_column(space: Space, coefficient: Any) -> int:
+    """The column of the named coefficient, or else of the only one that is covered."""
+    columns = np.flatnonzero(space.covered).tolist()
+    names = [space.names[column] for column in columns]
     if coefficient is None and len(names) == 1:
         coefficient = names[0]
-    places = {term.name: term.columns[0] for term in collection.terms if len(term.columns) == 1}
+    places = {term.name: term.columns[0] for term in space.terms if len(term.columns) == 1}
     places |= dict(zip(names, columns, strict=True))
     column = places.get(coefficient, -1) if isinstance(coefficient, Hashable) else -1
     if column not in columns:
-        raise InputError(f"A curve follows one covered coefficient. Name one of {names[:30]}.")
-    only = np.arange(len(collection.covered)) == column
-    return replace(submodels, fitter=replace(submodels.fitter, covered=only))
+        raise InputError(f"A curve follows one covered coefficient. Name one of {listed(names, 30)}.")
+    return column
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Curve(Displayed):
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Curve(Saved):
     """One coefficient across the specifications, with a simultaneous band, from `PosiResult.curve`.
 
     Attributes
@@ -51,17 +50,6 @@ class Curve(Displayed):
     _choices: tuple[Hashable, ...]
     coefficient: Hashable
     level: float
-
-    @classmethod
-    def of(cls, submodels: Submodels, table: pd.DataFrame, level: float) -> Self:
-        """The curve of models that report one coefficient, from their table."""
-        collection, column = submodels.collection, int(submodels.fitter.covered.argmax())
-        name = submodels.design.names[column]
-        if table.empty:
-            raise InputError(f"No model in the collection holds {name!r}.")
-        others = {j for j, term in enumerate(collection.terms) if column not in term.columns}
-        table = table.drop(columns="coefficient").sort_values("estimate", kind="stable", ignore_index=True)
-        return cls(table, collection.label(others.difference(collection.forced)), name, level)
 
     @property
     def global_p_value(self) -> float:

@@ -2,20 +2,20 @@
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ..arrays import Floats, Integers
-from ..certificates.deletion import Deleted, Deleter
-from ..certificates.risk import LOSSES, held_out_risk
-from ..certificates.sets import Drawn, Partition, RowSets
+from ..certificates import LOSSES, Deleted, Deleter, Partition, RowSets, UnitSets, held_out_risk
+from ..checks import check_choice, check_number, check_share
 from ..engine import STATUS_NAMES
 from ..errors import InputError
-from ..inference.critical import check_level
-from ..losses import Loss
-from ..losses.base import Mixture
+from ..inference import OneModel
+from ..losses import Loss, Mixture
+from ..runtime import Runner
+from ..tolerances import ORDER_SLACK
 from .report import Displayed, Report, describe_sample, explain
 
 
@@ -55,10 +55,9 @@ class Deletions(Displayed):
     @property
     def coef(self) -> pd.DataFrame:
         """A row of coefficients for each set. NaN where the other rows give no finite, unique estimate."""
-        values = np.where(
-            self._found.status == 0, self._deleter.chart.coefficients(self._found.centre), np.nan
+        return pd.DataFrame(
+            self._deleter.coefficients(self._found)[:, self._reported], self._index, self._names
         )
-        return pd.DataFrame(values[:, self._reported], self._index, self._names)
 
     @property
     def error_bound(self) -> pd.DataFrame:
@@ -87,8 +86,7 @@ class Deletions(Displayed):
             in the response alone. For Cox it is the cross-validated partial likelihood, negated.
         """
         family = self._deleter.full.family
-        if loss not in LOSSES:
-            raise InputError(f"loss must be one of {', '.join(map(repr, LOSSES))}, not {loss!r}.")
+        check_choice("loss", loss, LOSSES)
         if loss != "model" and (self._deleter.full.stack.cox or isinstance(family, Loss | Mixture)):
             raise InputError(f"Family {family.name!r} predicts no mean response, so loss must be 'model'.")
         if loss == "misclassification" and not np.isin(self._deleter.full.stack.y, [0, 1]).all():
@@ -102,7 +100,7 @@ class Deletions(Displayed):
         and the delete-d one for random sets of one `size`.
         """
         sets = self._resampling_sets("The jackknife")
-        units_a_set = len(sets.units) / sets.size if isinstance(sets, Drawn) else len(sets)
+        units_a_set = len(sets.units) / sets.size if isinstance(sets, UnitSets) else len(sets)
         factor, coef = math.sqrt((units_a_set - 1) / len(sets)), self.coef.to_numpy()
         spread = factor * np.linalg.norm(coef - coef.mean(axis=0), axis=0)
         # Centring is a projection, so it cannot lengthen the errors.
@@ -117,12 +115,14 @@ class Deletions(Displayed):
         counts as extreme in both tails.
         """
         sets = self._resampling_sets("A subsampling interval")
-        if not isinstance(sets, Drawn):
+        if not isinstance(sets, UnitSets):
             raise InputError("A subsampling interval needs random sets. Call leave_out(size=...).")
-        tail = (1 - check_level(level)) / 2
-        order = math.floor((len(sets) + 1) * tail + 1e-9)
+        tail = (1 - check_share("level", level)) / 2
+        order = math.floor((len(sets) + 1) * tail + ORDER_SLACK)
         if order < 1:
-            raise InputError(f"level={level} needs n_sets of at least {math.ceil(1 / tail - 1 - 1e-9)}.")
+            raise InputError(
+                f"level={level} needs n_sets of at least {math.ceil(1 / tail - 1 - ORDER_SLACK)}."
+            )
         estimate = self._estimate
         # Sampling without replacement shrinks the spread, and this factor restores it.
         factor = math.sqrt((len(sets.units) - sets.size) / sets.size)
@@ -134,25 +134,26 @@ class Deletions(Displayed):
 
     @property
     def _estimate(self) -> Floats:
-        return self._deleter.chart.coefficients(self._deleter.fit)[self._reported]
+        return self._deleter.coordinates.coefficients(self._deleter.fit)[self._reported]
 
     @property
     def _margins(self) -> Floats:
         return self._found.margins[:, self._reported]
 
-    def _resampling_sets(self, method: str) -> Partition | Drawn:
-        sets, sample = self._sets, self._deleter.chart.objective.sample
-        if not isinstance(sets, Partition | Drawn) or len(sets) < 2:
+    def _resampling_sets(self, method: str) -> RowSets:
+        sets, sample = self._sets, self._deleter.sample
+        if (isinstance(sets, UnitSets) and not sets.size) or len(sets) < 2:
             raise InputError(f"{method} needs groups, folds or several random sets, not a list of sets.")
-        grouped = isinstance(sets, Partition) and sample.clusters is not None
-        if grouped and len(np.unique(sample.clusters * len(sets) + sets.codes)) > sample.n_units:  # type: ignore[operator, union-attr]
-            raise InputError(f"{method} must leave out whole clusters. Call leave_out() with no sets.")
+        if isinstance(sets, Partition) and sample.clusters is not None:
+            pieces = np.unique(sample.clusters * len(sets) + sets.codes)
+            if len(pieces) > sample.n_units:
+                raise InputError(f"{method} must leave out whole clusters. Call leave_out() with no sets.")
         return sets
 
     def _overview(self) -> Report:
         coef, status = self.coef, self.status
         estimate = self._estimate
-        facts = describe_sample(self._deleter.chart.objective.sample) | {
+        facts = describe_sample(self._deleter.sample) | {
             "Left out": self._what,
             "Refitted": f"{int(self._found.refitted.sum()):,} of {len(coef):,}",
         }
@@ -169,3 +170,12 @@ class Deletions(Displayed):
         return Report(
             "Estimates with rows left out", facts, pd.DataFrame(table, self._names), explain(status)
         )
+
+
+def delete(
+    model: OneModel, deleter: Deleter, chosen: tuple[RowSets, pd.Index, str], tolerance: Any, n_jobs: Any
+) -> Deletions:
+    """Leave out each of some sets, which come with their labels and a description."""
+    sets, labels, what = chosen
+    found = deleter.delete(sets, check_number("tolerance", tolerance), Runner(n_jobs))
+    return Deletions(deleter, sets, found, labels, model.names, model.design.reported_columns, what)

@@ -1,29 +1,32 @@
 """The result of `fit`."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from ..arrays import Floats
-from ..data import Design
-from ..engine import STATUS_NAMES, Objective
-from ..engine.constraints import Restriction
-from ..engine.status import FIXED
+from ..certificates import Deleter, choose_sets, worst_case
+from ..checks import check_choice, check_whole
+from ..data import Recipe, check_scale, new_rows, read_start, read_study
+from ..engine import STATUS_NAMES
 from ..errors import InputError
-from ..inference.joint import Joint
-from ..inference.variance import Estimates, check_variance
-from ..kernels import state
-from .certified import Certified
-from .prediction import check_scale, new_rows
-from .report import Displayed, Report, describe_sample, explain
-from .tables import caution, name_index, pointwise_columns
+from ..inference import VARIANCES, Estimates, OneModel
+from ..models import Sample
+from ..runtime import Runner
+from ..storage import live
+from ..tables import name_index
+from .certificate import Certificate, certify_at
+from .columns import pointwise_columns
+from .deletions import Deletions, delete
+from .report import Report, caution, describe_sample, explain
+from .saved import Saved, another_model, check_refit, needed
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class FitResult(Displayed, Certified):
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class FitResult(Saved):
     """One model, with sandwich inference. Its intervals assume that the data did not choose it.
 
     Attributes
@@ -33,6 +36,8 @@ class FitResult(Displayed, Certified):
         intercepts are apart, in `strata_intercepts`.
     status : Series
         "ok", or why a coefficient has no bounded interval.
+    n : int
+        The number of rows analysed, each as often as it counts.
     variance : str
         The default for `std_error`, `covariance` and `conf_int`.
 
@@ -46,40 +51,61 @@ class FitResult(Displayed, Certified):
     [20.76]
     """
 
-    _design: Design
-    _objective: Objective
-    _restriction: Restriction
     variance: str
+    n: int
+    _facts: Mapping[str, str]
+    _names: pd.Index
+    _terms: tuple[Hashable, ...]
+    _multipliers: Floats
+    _conditional: bool
+    _recipe: Recipe
+    _estimates: Mapping[
+        str, Estimates
+    ]  # by variance. The others, like the covariances, are found when needed.
+    _covariances: Mapping[str, Floats] = field(default_factory=dict)
+    _model: OneModel | None = live()
+
+    @classmethod
+    def _of(cls, model: OneModel, variance: str, recipe: Recipe) -> Self:
+        """Fit the model."""
+        sample = model.design.sample
+        return cls(
+            variance=variance,
+            n=sample.n,
+            _facts=describe_sample(sample),
+            _names=model.names,
+            _terms=tuple(term.name for term in model.design.terms),
+            _multipliers=model.restriction.multipliers,
+            _conditional=sample.family.conditional,
+            _recipe=recipe,
+            _estimates={variance: model.estimates(variance)},
+            _model=model,
+        )
 
     @property
     def coef(self) -> pd.Series:
-        return self._series(self._estimates().estimate, "estimate")
+        return pd.Series(self._under().estimate, self._names, name="estimate", copy=True)
 
     @property
     def status(self) -> pd.Series:
-        return self._series(STATUS_NAMES[self._estimates().status], "status")
-
-    @property
-    def n(self) -> int:
-        """The number of rows analysed, each as often as it counts."""
-        return self._design.sample.n
+        return pd.Series(STATUS_NAMES[self._under().status], self._names, name="status")
 
     @property
     def strata_intercepts(self) -> pd.Series:
         """Each stratum's own intercept, by its label. Empty for a model that has none."""
-        design, restriction = self._design, self._restriction
-        if not design.strata_intercepts:
+        model = needed(self._model, "the strata's labels")
+        if not (design := model.design).strata_intercepts:
             return pd.Series([], dtype=float, name="intercept")
         sums = np.eye(len(design.names))[design.strata_intercepts]
         sums[:, : design.intercept] = 1.0  # it is the first stratum's, and the rest are differences from it
-        free = Joint.of(restriction.fitter, range(restriction.basis.shape[1]), sums @ restriction.basis)
-        values = free.table[:, state.ESTIMATE] + sums @ restriction.origin
-        return pd.Series(values, design.sample.strata_labels, name="intercept")
+        return pd.Series(
+            model.combinations(sums).fits.estimate, design.sample.strata_labels, name="intercept"
+        )
 
     @property
     def multipliers(self) -> Floats:
         """A Lagrange multiplier for each constraint G: gradient + G' multipliers = 0 for the summed loss."""
-        return self._restriction.multipliers.copy()
+        return self._multipliers.copy()
 
     @property
     def influence(self) -> pd.DataFrame:
@@ -87,13 +113,13 @@ class FitResult(Displayed, Certified):
 
         A row with `trials` or `counts` has the sum of its observations' terms.
         """
-        sample, values = self._design.sample, self._joint.influence.T.copy()
-        values[:, np.isnan(self._estimates().estimate)] = np.nan
-        values = values[:, self._reported]
+        model = needed(self._model, "the rows' influences")
+        sample, values = model.design.sample, model.joint.solution.influence[model.design.reported_columns].T
+        values = np.where(np.isnan(self._under().estimate), np.nan, values)
         if sample.clusters is not None:
             return pd.DataFrame(values, sample.cluster_labels, self._names)
-        return self._by_row(
-            pd.DataFrame(values * np.sqrt(sample.repeats)[:, None], columns=self._names), "sum"
+        return _by_row(
+            sample, pd.DataFrame(values * np.sqrt(sample.repeats)[:, None], columns=self._names), "sum"
         )
 
     def std_error(self, variance: str | None = None) -> pd.Series:
@@ -103,27 +129,21 @@ class FitResult(Displayed, Certified):
         ----------
         variance : {"guarded", "hc0", "hc3", "model"}, optional
         """
-        return self._series(self._estimates(variance).std_error, "std_error")
+        return pd.Series(self._under(variance).std_error, self._names, name="std_error", copy=True)
 
     def covariance(self, variance: str | None = None) -> pd.DataFrame:
         """The coefficients' covariance matrix, with NaN for those that have a status.
 
         The guarded matrix guards every contrast at once, so its diagonal can exceed `std_error` squared.
         """
-        status = self._estimates().status[self._reported]
-        matrix = np.where(np.outer(*[(status == state.OK) | (status == FIXED)] * 2), 0.0, np.nan)
-        usable = np.flatnonzero(status == state.OK)
-        if len(usable):
-            matrix[np.ix_(usable, usable)] = self._joint.select(self._reported[usable]).covariance(
-                check_variance(variance or self.variance)
-            )
-        return pd.DataFrame(matrix, self._names, self._names)
+        variance = check_choice("variance", variance or self.variance, VARIANCES)
+        if (matrix := self._covariances.get(variance)) is None:
+            matrix = needed(self._model, "this covariance").covariance(variance)
+        return pd.DataFrame(matrix, self._names, self._names, copy=True)
 
     def conf_int(self, level: float = 0.95, variance: str | None = None) -> pd.DataFrame:
         """Each coefficient's estimate, std_error, lower, upper, p_value, df and status."""
-        return pd.DataFrame(
-            pointwise_columns(self._estimates(variance).take(self._reported), level), self._names
-        )
+        return pd.DataFrame(pointwise_columns(self._under(variance), level), self._names)
 
     def predict(self, data: Any = None, *, offset: Any = None, scale: str = "response") -> pd.Series:
         """Predictions for new rows, or for the analysed ones.
@@ -138,13 +158,14 @@ class FitResult(Displayed, Certified):
             The mean, or the linear predictor. For Cox and matched sets both are relative to a row with the
             sample's mean in every column, and no offset: for Cox, a hazard ratio and its logarithm.
         """
-        check_scale(scale, self._design.sample.family)
-        design, coef = self._design, self._representative
+        model = needed(self._model, "what codes new rows")
+        design, coef = model.design, model.representative
+        check_scale(scale, design.sample.family)
         if data is None:
             if offset is not None:
                 raise InputError("offset goes with new rows. Pass data too, or leave offset out.")
             centred = design.columns - design.reference[:, None]
-            eta = self._by_row(pd.Series(coef @ centred + design.sample.offset), "first")
+            eta = _by_row(design.sample, pd.Series(coef @ centred + design.sample.offset), "first")
         else:
             columns, shift, index = new_rows(design, data, offset)
             eta = pd.Series(coef @ columns + shift, index)
@@ -154,48 +175,141 @@ class FitResult(Displayed, Certified):
             name="prediction",
         )
 
+    def certify(self, target: Any, *, hessian: Any = None) -> Certificate:
+        """Prove that the estimate exists and is nearly linear around `target`, or decline.
+
+        It uses only the data and the target, never the fitted coefficients.
+
+        Parameters
+        ----------
+        target : array or mapping
+            A value for every coefficient, in order or by name. It must meet any constraints. The
+            intercepts of strata are taken from the fit, unless the target gives them too.
+        hessian : matrix, optional
+            The population Hessian of the mean loss, to use in the step in place of the sample's.
+
+        Returns
+        -------
+        Certificate
+        """
+        return certify_at(needed(self._model, "what a certificate needs"), target, hessian)
+
+    def leave_one_out(self, *, tolerance: float = 0.01, n_jobs: int | None = None) -> Deletions:
+        """The estimate without each row in turn, with error bounds, in about the time of a few fits.
+
+        With `counts`, each of a row's observations is left out in turn.
+
+        Parameters
+        ----------
+        tolerance : float
+            The largest error bound to accept, in classical standard errors. Rows above it, or with
+            no bound, are refitted and marked. 0 refits every row.
+        n_jobs : int, optional
+            Threads; all usable cores by default.
+
+        Returns
+        -------
+        Deletions
+        """
+        deleter = Deleter.of(model := needed(self._model, "the rows"), by_observation=True)
+        labels = deleter.sample.index[deleter.sample.firsts]
+        return delete(model, deleter, (deleter.caller_rows, labels, "each row"), tolerance, n_jobs)
+
+    def leave_out(
+        self,
+        sets: Iterable[Any] | None = None,
+        *,
+        groups: Any = None,
+        folds: int | None = None,
+        size: int | None = None,
+        n_sets: int = 1000,
+        rng: Any = None,
+        tolerance: float = 0.01,
+        n_jobs: int | None = None,
+    ) -> Deletions:
+        """The estimate without each of some sets of rows, with error bounds.
+
+        Give at most one of `sets`, `groups`, `folds` and `size`. With none, each unit is left out in
+        turn. A unit is a cluster or block if the model has them, and otherwise a row, or one of
+        the observations that it `counts`.
+
+        Parameters
+        ----------
+        sets : list of lists, optional
+            The labels of each set's rows; for arrays, their positions.
+        groups : Series or array, optional
+            A label for each row. Each group is left out in turn.
+        folds : int, optional
+            Split the units at random into so many near-equal folds.
+        size, n_sets : int, optional
+            Draw `n_sets` random sets of `size` units, for the delete-d jackknife and subsampling.
+        rng : int or Generator, optional
+        tolerance, n_jobs
+            As in `leave_one_out`.
+
+        Returns
+        -------
+        Deletions
+        """
+        if sum(choice is not None for choice in (sets, groups, folds, size)) > 1:
+            raise InputError("sets, groups, folds and size each choose what to leave out. Give only one.")
+        model = needed(self._model, "the rows")
+        deleter = Deleter.of(model, sets is None and groups is None and model.design.sample.clusters is None)
+        chosen = choose_sets(deleter.sample, deleter.caller_rows, sets, groups, folds, size, n_sets, rng)
+        return delete(model, deleter, chosen, tolerance, n_jobs)
+
+    def worst_case(self, k: int, *, n_jobs: int | None = None) -> pd.DataFrame:
+        """Could dropping up to k rows flip a coefficient's sign?
+
+        Returns
+        -------
+        DataFrame
+            For each coefficient: its estimate; lower and upper, proved for every such set at once
+            (infinite where the proof declines); rows, the labels of the set found to push it furthest
+            towards zero; without_rows, the refit without those; and can_flip, which is "no" or "yes"
+            when that is proved, and otherwise "unknown".
+        """
+        deleter = Deleter.of(model := needed(self._model, "the rows"), by_observation=True)
+        found = worst_case(deleter, check_whole("k", k, 1, len(deleter.caller_rows) - 1), Runner(n_jobs))
+        table = pd.DataFrame({"estimate": model.joint.fits.estimate} | found, name_index(model.design.names))
+        return table.iloc[model.design.reported_columns]
+
     def summary(self, level: float = 0.95) -> Report:
         """The sample, and the table of `conf_int`."""
         table = self.conf_int(level)
-        facts = describe_sample(self._design.sample) | {
-            "Intervals": f"{100 * level:g}%, one at a time, {self.variance} variance"
-        }
+        facts = {**self._facts, "Intervals": f"{100 * level:g}%, one at a time, {self.variance} variance"}
         if len(self.multipliers):
             facts["Multipliers"] = ", ".join(f"{value:.4g}" for value in self.multipliers)
-        if self._design.sample.family.conditional:
+        if self._conditional:
             facts["Predictions"] = "relative to the mean of each column"
-        notes = explain(table.status) + caution(self._names, self._estimates().take(self._reported))
+        notes = explain(table.status) + caution(self._names, self._under())
         return Report("One model", facts, table, notes)
 
     def _overview(self) -> Report:
         return self.summary()
 
-    @cached_property
-    def _joint(self) -> Joint:
-        restriction = self._restriction
-        joint = Joint.of(restriction.fitter, range(restriction.basis.shape[1]), restriction.basis)
-        table, fixed = joint.table.copy(), ~restriction.basis.any(axis=1)
-        table[fixed, state.ESTIMATE], table[fixed, state.STATUS] = 0.0, FIXED
-        table[:, state.ESTIMATE] += restriction.origin
-        levels = np.isin(np.arange(len(table)), self._design.base_columns)
-        return replace(joint, table=table).without_levels(levels)
+    def _under(self, variance: str | None = None) -> Estimates:
+        variance = check_choice("variance", variance or self.variance, VARIANCES)
+        return self._estimates.get(variance) or needed(self._model, "these errors").estimates(variance)
 
-    def _estimates(self, variance: str | None = None) -> Estimates:
-        return self._joint.estimates(check_variance(variance or self.variance))
+    def _for_saving(self) -> Self:
+        covariances = {variance: self.covariance(variance).to_numpy() for variance in VARIANCES}
+        return replace(
+            self, _estimates={own: self._under(own) for own in VARIANCES}, _covariances=covariances
+        )
 
-    @property
-    def _every_coef(self) -> pd.Series:
-        return pd.Series(self._estimates().estimate, name_index(self._design.names))
+    def _with_data(self, data: Any, arguments: Mapping[str, Any]) -> Self:
+        inputs, others = self._recipe.again(data, arguments)
+        self._recipe.check((study := read_study(inputs)).recipe)
+        design = study.design()
+        model = OneModel.of(design, others.get("constraints"), read_start(others.get("start"), design))
+        if model.names.tolist() != self._names.tolist():
+            raise another_model()
+        check_refit(self._under(), model.estimates(self.variance))
+        return replace(self, _model=model)
 
-    @property
-    def _representative(self) -> Floats:
-        return self._restriction.origin + self._restriction.basis @ self._joint.representative
 
-    def _series(self, values: Any, name: str) -> pd.Series:
-        return pd.Series(values[self._reported], self._names, name=name)
-
-    def _by_row(self, values: Any, how: str) -> Any:
-        """Put values for the sample's rows back in the caller's order, joining trials and copies."""
-        sample = self._design.sample
-        joined = values.groupby(sample.rows).agg(how).mask(values.isna().groupby(sample.rows).any())
-        return joined.set_axis(self._row_labels)
+def _by_row(sample: Sample, values: Any, how: str) -> Any:
+    """Put values for the sample's rows back in the caller's order, joining trials and copies."""
+    whole = values.groupby(sample.rows).agg(how).mask(values.isna().groupby(sample.rows).any())
+    return whole.set_axis(sample.index[sample.caller_rows])

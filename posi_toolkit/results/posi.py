@@ -1,37 +1,39 @@
 """The result of `posi`."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_list_like
 
-from ..arrays import Floats
-from ..blas import single_threaded_blas
-from ..checks import check_flags
-from ..errors import InputError
-from ..execution import Runner
-from ..inference.criteria import Criterion
-from ..inference.critical import Maxima, pointwise_critical
-from ..inference.search import Search, check_search
-from ..inference.submodels import Submodels
-from ..inference.variance import Estimates, estimates
-from ..kernels import state
-from ..models import Collection, Model
-from .chosen import read_choice
-from .condition import HasCondition
-from .curve import Curve, covering_one
+from ..arrays import Floats, is_measured
+from ..checks import check_choice, check_flags
+from ..data import read_choice, read_study, response_forms
+from ..errors import InputError, warn
+from ..inference import Maxima, Resampling, pointwise_critical
+from ..models import Design, Listing, Model, Space
+from ..runtime import single_threaded_blas
+from ..selection import SEARCHES, Criterion, Scorer, choose
+from ..storage import write_record
+from ..sweep import Bootstrap, Lines, Max, Total, bootstraps, submodels_of, sweep
+from ..tables import name_index
+from .columns import by_response, name_counts, simultaneous_columns
+from .curve import Curve, curve_column
+from .fit import FitResult
+from .model_tables import MAX_SAVED_ROWS, ModelTables
 from .region import Region, WaldSweeps
-from .report import Displayed, Report, describe_flags, describe_sample, explain
-from .tables import caution, name_index, simultaneous_columns
+from .report import Report, caution, describe_flags, describe_sample, explain
+from .saved import another_model, needed
+from .swept import Swept
 
-MAX_TABLE_ROWS = 20_000_000
+_NOTABLE = 1.005  # an allowance that shows in whole percents
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class PosiResult(Displayed, HasCondition):
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class PosiResult(Swept):
     """Intervals that hold at once for every model in a collection, and so for whichever was chosen.
 
     Attributes
@@ -39,9 +41,6 @@ class PosiResult(Displayed, HasCondition):
     level : float
         The default level. Methods take another without refitting.
     variance : str
-    n_resamples : int
-    flagged : dict
-        How many models have an unbounded interval, by the status of the first such coefficient.
 
     Examples
     --------
@@ -55,27 +54,50 @@ class PosiResult(Displayed, HasCondition):
     {'x0': True, 'x3': False}
     """
 
-    _by_response: Mapping[Hashable, Submodels]
-    _maxima: Maxima
+    _space: Space
     _seed: int
-    _runner: Runner
-    level: float
-    variance: str
-    flagged: Mapping[str, int]
+    _tables: tuple[ModelTables, ...]
+    _spreads: Floats | None = None
 
-    @property
-    def models(self) -> Collection:
+    @classmethod
+    def _of(
+        cls, designs: Mapping[Hashable, Design], space: Space, run: Resampling, balanced: bool, **fields: Any
+    ) -> Self:
+        """Run the bootstrap over every model, for each form of the response."""
+        with single_threaded_blas():
+            collections = submodels_of(designs.values(), space)
+            measures = bootstraps(collections, run.seed, run.n_draws, run.runner, Bootstrap)
+            maxima, counts = sweep(measures, [Max(space.max_size + 1), Total()], run.runner)
+            tables = tuple(ModelTables.of(own, run.variance) for own in collections)
+        result = cls(
+            level=run.level,
+            variance=run.variance,
+            _facts=describe_sample(collections[0].design.sample),
+            _flagged=name_counts(np.atleast_1d(counts)),
+            _maxima=Maxima.of(maxima, balanced),
+            _responses=tuple(designs),
+            _collections=collections,
+            _runner=run.runner.local(),
+            _space=space,
+            _seed=run.seed,
+            _tables=tables,
+            **fields,
+        )
+        if result.flagged:
+            warn(
+                f"{describe_flags(result.flagged, result.n_models, 'models')} The other intervals are valid."
+            )
+        return result
+
+    @cached_property
+    def models(self) -> Listing:
         """The collection. It has a length, tests membership, and yields tuples of terms."""
-        return self._submodels().collection
+        return Listing(self._space) if self._collections is None else self._collections[0].models
 
     @property
     def n_models(self) -> int:
         """The number of models, counted once for each form of the response."""
-        return len(self.models) * len(self._by_response)
-
-    @property
-    def n_resamples(self) -> int:
-        return len(self._maxima.values)
+        return len(self.models) * len(self._responses)
 
     @property
     def critical_value(self) -> float:
@@ -129,13 +151,13 @@ class PosiResult(Displayed, HasCondition):
         >>> pt.posi(X, X[:, 0] - X[:, 3] + rng.normal(size=200), rng=0).select("bic", "forward")
         ('x0', 'x3')
         """
-        check_search(search)
-        if folds is not None and criterion != "cv":
-            raise InputError("folds goes with criterion='cv'. Leave it out, or pass that too.")
-        submodels = self._submodels(response)
+        check_choice("search", search, SEARCHES)
+        collection = needed(self._collections, "what a search needs")[self._place(response)]
         with single_threaded_blas():
-            scorer = Criterion.of(submodels, criterion, folds, self._seed)
-            return Search(submodels, scorer, self._runner).run(search)
+            scores = Criterion.of(
+                collection.design, collection.space.forced_columns, criterion, folds, self._seed
+            )
+            return choose(search, Scorer(collection.space, scores, self._runner))
 
     def conf_int(
         self, terms: Any = None, level: float | None = None, *, response: Hashable = None
@@ -158,21 +180,26 @@ class PosiResult(Displayed, HasCondition):
             A row for each covered coefficient, with estimate, std_error, lower, upper, p_adjusted,
             naive_lower, naive_upper and status. The naive bounds ignore the selection.
         """
-        names, found, allowance, size = self._one_model(terms, response)
-        return pd.DataFrame(
-            simultaneous_columns(found, allowance, self._maxima, self._level(level), size), names
-        )
+        tables = self._tables[self._place(response)]
+        lines = tables.one(self._resolve(terms))
+        return pd.DataFrame(self._columns(tables, lines, level), self._names(lines))
 
     def region(self, terms: Any = None, level: float | None = None, *, response: Hashable = None) -> Region:
         """One model's joint region: for contrasts, predictions and tests of whole factors.
 
         The arguments are those of `conf_int`. The first use passes over the collection once more.
         """
-        self._maxima.critical(self._level(level))
-        model = self._resolve(terms)
-        if not model:
+        self._maxima.critical(level := self._level(level))
+        if not (model := self._resolve(terms)):
             raise InputError("The model has no terms, so it has no region.")
-        return Region(self._submodels(response), model, self._wald_sweeps, self._level(level), self.variance)
+        sweeps = self._wald_sweeps
+        return Region(
+            sweeps.collections[self._place(response)],
+            self._space.resolve(model),
+            sweeps,
+            level,
+            self.variance,
+        )
 
     def curve(
         self, coefficient: Hashable = None, level: float | None = None, *, response: Hashable = None
@@ -181,12 +208,17 @@ class PosiResult(Displayed, HasCondition):
 
         It spans every form of the response, unless `response` names one.
         """
-        level, sets = self._level(level), self._by_response.values()
-        chosen = [
-            covering_one(own, coefficient)
-            for own in (sets if response is None else [self._submodels(response)])
-        ]
-        return Curve.of(chosen[0], self._table_of(chosen, level), level)
+        space, level, column = self._space, self._level(level), curve_column(self._space, coefficient)
+        chosen = self._tables if response is None else [self._tables[self._place(response)]]
+        table = by_response(
+            [self._frame(own, *own.every(self._runner, column), level) for own in chosen],
+            [own.response for own in chosen],
+        )
+        if table.empty:
+            raise InputError(f"No model in the collection holds {space.names[column]!r}.")
+        table = table.drop(columns="coefficient").sort_values("estimate", kind="stable", ignore_index=True)
+        choices = space.label(term for term in space.free if column not in space.terms[term].columns)
+        return Curve(_table=table, _choices=choices, coefficient=space.names[column], level=level)
 
     def plot(
         self,
@@ -211,65 +243,83 @@ class PosiResult(Displayed, HasCondition):
         """
         from .. import plots
 
-        plots.check_kind(kind, "intervals")
+        check_choice("kind", kind, ("intervals", "maxima", "condition"))
         check_flags(per_sd=per_sd)
         level = self._level(level)
         if kind == "maxima":
             return plots.maxima(self._maxima, level, self.critical_values(level).idxmax(), ax)
         if kind == "condition":
             return plots.condition(self.condition.to_frame(), ax)
-        table, design = self.conf_int(terms, level, response=response), self._submodels().design
-        columns = [design.columns[design.names.index(name)] for name in table.index]
-        repeats = design.sample.repeats.astype(np.int64)
-        units = [
-            np.cov(own, fweights=repeats) ** 0.5 if per_sd and len(np.unique(own)) > 2 else 1.0
-            for own in columns
-        ]
-        return plots.intervals(table, np.array(units), level, ax)
+        table = self.conf_int(terms, level, response=response)
+        units = self._spreads_by_column() if per_sd else np.ones(len(self._space.names))
+        return plots.intervals(
+            table, units[[self._space.names.index(name) for name in table.index]], level, ax
+        )
 
     def to_frame(self, level: float | None = None) -> pd.DataFrame:
         """The table of `conf_int` for every model, smallest first, with columns model and coefficient."""
-        self._maxima.critical(self._level(level))
-        rows = self._submodels().n_coefficients * len(self._by_response)
-        if rows > MAX_TABLE_ROWS:
-            raise InputError(
-                f"The table would have about {rows:,.0f} rows, above the limit of {MAX_TABLE_ROWS:,}. "
-                "Call conf_int on the models that you need, or set focus=."
-            )
-        return self._table_of(list(self._by_response.values()), self._level(level))
+        self._maxima.critical(level := self._level(level))
+        if self._collections is None and not self._tables[0].complete:
+            warn(f"The table has only the {len(self._tables[0].saved):,} saved models. The rest need data=.")
+            frames = [self._frame(own, own.saved, own.lines, level) for own in self._tables]
+        else:
+            frames = [self._frame(own, *own.every(self._runner), level) for own in self._tables]
+        return by_response(frames, [own.response for own in self._tables])
+
+    def save(self, path: Any, models: Any = None) -> None:
+        """Write the result to one small file, for `load`. It holds nothing about any single row.
+
+        Parameters
+        ----------
+        path : str or Path
+            Any file there is replaced whole, or not at all.
+        models : list, optional
+            The models whose estimates to save, each as in `conf_int`, beside that of every term. By default
+            it saves them all, if their table has at most 262,144 rows.
+        """
+        models, tables = list(models) if is_list_like(models) else models, self._tables
+        if models is not None and (not is_list_like(models) or any(isinstance(own, str) for own in models)):
+            raise InputError("models must be a list of models, each a list of terms, such as [['a', 'b']].")
+        if models is not None or (self._collections is not None and not tables[0].complete):
+            chosen = self._models_to_save(models)
+            tables = tuple(own.holding(chosen, self._runner) for own in tables)
+        write_record(path, replace(self._for_saving(), _tables=tables, _spreads=self._spreads_by_column()))
 
     def summary(self, terms: Any = None, level: float | None = None, *, response: Hashable = None) -> Report:
         """The collection and its critical value, with the table of one model: by default the full one."""
-        overview = self._overview(self._level(level))
-        overview = replace(overview, facts={**overview.facts, **self._condition_facts()})
-        if terms is None and [term.name for term in self.models.terms] not in self.models:
+        overview = self._with_condition(self._overview(level))
+        if terms is None and not self._full_model:
             return overview
-        terms = self.models.label(self._resolve(terms))
-        names, found, *_ = self._one_model(terms, response)
-        table = self.conf_int(terms, level, response=response)
-        facts = {**overview.facts, "Shown": " + ".join(map(str, terms)) or "no terms"}
-        if response is not None:
-            facts["Shown"] = f"{response} ~ {facts['Shown']}"
-        return Report(overview.title, facts, table, explain(table.status) + caution(names, found))
+        model = self._resolve(terms)
+        table, lines = (
+            self.conf_int(model, level, response=response),
+            self._tables[self._place(response)].one(model),
+        )
+        shown = " + ".join(map(str, model)) or "no terms"
+        facts = {**overview.facts, "Shown": shown if response is None else f"{response} ~ {shown}"}
+        return Report(
+            overview.title, facts, table, explain(table.status) + caution(table.index, lines.estimates)
+        )
 
     def _overview(self, level: float | None = None) -> Report:
-        level, collection = self._level(level), self.models
+        level, space = self._level(level), self._space
         critical = self.critical_values(level)
         low, high = critical.min(), critical.max()
         value = f"{high:.3f}" if low == high else f"{low:.3f} to {high:.3f} by model size"
-        models = f"{self.n_models:,}, from {len(collection.terms):,} terms"
-        if collection.forced:
-            models += f"; always with {', '.join(map(str, collection.label(collection.forced)))}"
-        if len(self._by_response) > 1:
-            models += f"; the response also as {', '.join(map(str, list(self._by_response)[1:]))}"
-        covered = ", ".join(map(str, collection.label(collection.focus))) or "every term"
-        facts = describe_sample(self._submodels().design.sample) | {
+        models = f"{self.n_models:,}, from {len(space.terms):,} terms"
+        if space.forced:
+            models += f"; always with {', '.join(map(str, space.label(space.forced)))}"
+        if len(self._responses) > 1:
+            models += f"; the response also as {', '.join(map(str, self._responses[1:]))}"
+        covered = ", ".join(map(str, space.label(space.focus))) or "every term"
+        facts = {
+            **self._facts,
             "Models": models,
             "Intervals": f"{100 * level:g}% at once for {covered} in every model, {self.variance} variance",
             "Critical value": f"{value} (naive {pointwise_critical(level):.3f}; Monte Carlo error "
             f"{self._maxima.error(level, int(critical.idxmax())):.3f} from {self.n_resamples:,} draws)",
         }
-        if (allowance := self._allowances(self._submodels()).max()) >= 1.005:
+        if (allowance := self._tables[0].allowances.max()) >= _NOTABLE:
             facts["Extreme units"] = (
                 f"a few carry some coefficients, so intervals for terms of over two values "
                 f"are {allowance - 1:.0%} wider"
@@ -280,68 +330,87 @@ class PosiResult(Displayed, HasCondition):
             "Inference after model selection", facts, notes=["conf_int(terms) gives any model's intervals."]
         )
 
-    def _model_sets(self) -> Mapping[Hashable, Submodels]:
-        return self._by_response
-
-    def _level(self, level: float | None) -> float:
-        return self.level if level is None else level
-
-    def _submodels(self, response: Hashable = None) -> Submodels:
-        for name, submodels in self._by_response.items():
-            if response in (name, submodels.design.sample.response):
-                return submodels
-        raise InputError(f"response must be None or one of {list(self._by_response)[1:]}, not {response!r}.")
-
-    def _resolve(self, terms: Any) -> tuple[int, ...]:
-        collection = self.models
-        if terms is None:
-            terms = [term.name for term in collection.terms]
-        chosen = collection.positions(read_choice(terms, self._submodels().design), "terms")
-        return collection.resolve(collection.label(chosen)) if chosen or collection.forced else ()
-
     @property
-    def _labels(self) -> Any:
-        return np.fromiter(self.models, object, len(self.models))
+    def _full_model(self) -> Model:
+        """That of every term, if the collection has it."""
+        everything = frozenset(range(len(self._space.terms)))
+        return () if self._space.objection(everything) else self._space.label(everything)
 
     @cached_property
     def _wald_sweeps(self) -> WaldSweeps:
-        return WaldSweeps(self._by_response, self._seed, self.n_resamples, self._runner)
-
-    def _allowances(self, submodels: Submodels) -> Floats:
-        return submodels.allowances if self.variance == "guarded" else np.ones(len(submodels.design.names))
-
-    def _one_model(self, terms: Any, response: Hashable) -> tuple[pd.Index, Estimates, Floats, int]:
-        """A model's covered coefficients, their estimates and allowances, and its size."""
-        submodels, model = self._submodels(response), self._resolve(terms)
-        nothing = np.zeros(0, int), np.zeros((0, state.N_FIELDS))
-        columns, table = submodels.table(self.models.columns(model)) if model else nothing
-        names = name_index(submodels.design.names[column] for column in columns)
-        return (
-            names,
-            estimates(table, submodels.design.sample, self.variance),
-            self._allowances(submodels)[columns],
-            len(model) - len(self.models.forced),
+        return WaldSweeps(
+            needed(self._collections, "what a region needs"), self._seed, self.n_resamples, self._runner
         )
 
-    def _table_of(self, sets: list[Submodels], level: float) -> pd.DataFrame:
-        """Every model's table, with a column for the response if there are several."""
-        labels = self._labels
-        frames = [self._every_model(own, labels, level) for own in sets]
-        if len(frames) == 1:
-            return frames[0]
-        names = [own.design.sample.response for own in sets]
-        return pd.concat(frames, keys=names, names=["response"]).reset_index(level=0).reset_index(drop=True)
+    def _design(self) -> Design:
+        return needed(self._collections, "what matches another library's columns to terms")[0].design
 
-    def _every_model(self, submodels: Submodels, labels: Any, level: float) -> pd.DataFrame:
-        sample = submodels.design.sample
-        parts = [
-            (*keys, *estimates(table, sample, self.variance))
-            for *keys, table in submodels.tables(self._runner)
-        ]
-        joined = [np.concatenate(column) for column in zip(*parts, strict=True)]
-        order = np.argsort(joined[1], kind="stable")
-        models, sizes, columns, *found = (column[order] for column in joined)
-        keys = {"model": labels[models], "coefficient": name_index(submodels.design.names).take(columns)}
-        allowance = self._allowances(submodels)[columns]
-        table = simultaneous_columns(Estimates(*found), allowance, self._maxima, level, sizes)
-        return pd.DataFrame(keys | table, copy=False)
+    def _place(self, response: Hashable) -> int:
+        """A form also goes by the name that tables give it."""
+        names = [own.response for own in self._tables]
+        return names.index(response) if response in names else super()._place(response)
+
+    def _resolve(self, terms: Any) -> Model:
+        """The model that an argument stands for. It may be empty, which no collection holds."""
+        space = self._space
+        if terms is None:
+            terms = [term.name for term in space.terms]
+        names = terms._terms if isinstance(terms, FitResult) else read_choice(terms, self._design)
+        chosen = space.label(space.positions(names, "terms"))
+        return space.label(space.resolve(chosen)) if chosen or space.forced else ()
+
+    def _names(self, lines: Lines) -> pd.Index:
+        return name_index(self._space.names).take(lines.column)
+
+    def _columns(self, tables: ModelTables, lines: Lines, level: float | None) -> dict[str, Any]:
+        allowance = tables.allowances[lines.column]
+        return simultaneous_columns(lines.estimates, allowance, self._maxima, self._level(level), lines.size)
+
+    def _frame(
+        self, tables: ModelTables, models: Sequence[Model], lines: Lines, level: float
+    ) -> pd.DataFrame:
+        lines = lines.take(np.argsort(lines.size, kind="stable"))
+        keys = {"model": np.fromiter(models, object)[lines.model], "coefficient": self._names(lines)}
+        return pd.DataFrame(keys | self._columns(tables, lines, level), copy=False)
+
+    def _spreads_by_column(self) -> Floats:
+        """The standard deviation of each column with over two values, and otherwise 1."""
+        if self._spreads is not None:
+            return self._spreads
+        design = self._design()
+        columns, repeats = design.columns[: len(self._space.names)], design.sample.repeats.astype(np.int64)
+        return np.array(
+            [np.cov(own, fweights=repeats) ** 0.5 if is_measured(own) else 1.0 for own in columns]
+        )
+
+    def _models_to_save(self, named: Iterable[Any] | None) -> list[Model] | None:
+        """None stands for all of them."""
+        if named is None:
+            if sum(own.n_coefficients for own in self._collections or ()) <= MAX_SAVED_ROWS:
+                return None
+            named = self._tables[0].saved
+            if not named:
+                warn(
+                    f"The {self.n_models:,} models are too many to save, so most will need the data again. "
+                    "Name those that you need: save(path, models=[...])."
+                )
+        return [model for model in dict.fromkeys([*map(self._resolve, named), self._full_model]) if model]
+
+    def _with_data(self, data: Any, arguments: Mapping[str, Any]) -> Self:
+        inputs, others = self._recipe.again(data, arguments)
+        study = read_study(inputs, in_parts=True)
+        self._recipe.check(study.recipe)
+        return self._on(response_forms(study.design(), others.get("responses")))
+
+    def _on(self, designs: Mapping[Hashable, Design]) -> Self:
+        """The same, with the designs that it came from."""
+        design, names = designs[None], self._space.names
+        if (tuple(designs), design.terms, design.names[: len(names)]) != (
+            self._responses,
+            self._space.terms,
+            names,
+        ):
+            raise another_model()
+        collections = submodels_of(designs.values(), replace(self._space, base_columns=design.base_columns))
+        tables = tuple(own.on(collection) for own, collection in zip(self._tables, collections, strict=True))
+        return replace(self, _collections=collections, _tables=tables)

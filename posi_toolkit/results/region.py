@@ -1,6 +1,6 @@
 """Joint confidence regions that hold over a collection of models."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -10,25 +10,23 @@ import pandas as pd
 from scipy.special import ndtr
 
 from ..arrays import Floats, Integers
-from ..engine import STATUS_NAMES
+from ..data import check_scale, new_rows, read_combinations
+from ..engine import STATUS_NAMES, Status, solve_model
 from ..errors import InputError
-from ..execution import Runner
-from ..inference.critical import Maxima
-from ..inference.joint import Joint, whitener
-from ..inference.multipliers import Multipliers
-from ..inference.regions import covering_all, wald_maxima
-from ..inference.submodels import Submodels
-from ..kernels import state
-from .prediction import check_scale, new_rows
+from ..inference import Joint, Maxima, whitener
+from ..models import Terms
+from ..runtime import Runner
+from ..sweep import Submodels, wald_maxima
+from ..tables import name_index
+from ..tolerances import LEVEL_SLACK
 from .report import Displayed, Report, explain
-from .tables import name_index
 
 
 @dataclass(frozen=True, eq=False)
 class WaldSweeps:
     """The further passes over a collection that regions need. Each runs once, when it is first needed."""
 
-    by_response: Mapping[Hashable, Submodels]
+    collections: tuple[Submodels, ...]
     seed: int
     n_draws: int
     runner: Runner
@@ -36,17 +34,14 @@ class WaldSweeps:
 
     def maxima(self, *, by_term: bool = False, every_column: bool = False) -> Maxima:
         """The maxima over whole models or over their terms; of covered coefficients or of all."""
-        first = self.by_response[None]
-        key = by_term, every_column and not first.collection.covered.all()
+        first = self.collections[0]
+        key = by_term, every_column and not first.fitter.covered.all()
         if key not in self._done:
-            groups = np.zeros(len(first.design.names), np.int64)
+            labels = np.zeros(len(first.design.names), np.int64)
             for label, term in enumerate(first.design.terms if by_term else (), 1):
-                groups[list(term.columns)] = label
-            multipliers = Multipliers(self.seed, first.design.sample.n_units, self.n_draws)
-            sets = [covering_all(own) if key[1] else own for own in self.by_response.values()]
-            self._done[key] = Maxima.of(
-                np.array([wald_maxima(own, groups, multipliers, self.runner) for own in sets])
-            )
+                labels[list(term.columns)] = label
+            collections = [own.covering_all() if key[1] else own for own in self.collections]
+            self._done[key] = wald_maxima(collections, labels, self.seed, self.n_draws, self.runner)
         return self._done[key]
 
 
@@ -70,7 +65,7 @@ class Region(Displayed):
     """
 
     _submodels: Submodels
-    _model: tuple[int, ...]
+    _model: Terms
     _sweeps: WaldSweeps
     level: float
     variance: str
@@ -79,7 +74,7 @@ class Region(Displayed):
     @property
     def estimate(self) -> pd.Series:
         """The centre."""
-        return pd.Series(self._joint.table[:, state.ESTIMATE], self._names, name="estimate", copy=True)
+        return pd.Series(self._joint.fits.estimate, self._names, name="estimate", copy=True)
 
     @property
     def covariance(self) -> pd.DataFrame:
@@ -102,13 +97,14 @@ class Region(Displayed):
 
     def contains(self, point: Any) -> bool:
         """Whether the region holds `point`: a value for each coefficient, in order or by name."""
-        return self.p_value(point) > 1 - self.level + 1e-12
+        return self.p_value(point) > 1 - self.level + LEVEL_SLACK
 
     def p_value(self, point: Any = 0.0) -> float:
         """The adjusted p-value of the hypothesis that the coefficients are `point`: by default, all zero."""
         if isinstance(point, Mapping | pd.Series) and len(point) < len(self._names):
             raise InputError(f"point must give a value for each of {list(self._names)}.")
-        values = self._rows(np.full(len(self._names), point) if np.isscalar(point) else point, "point")[1]
+        given = np.full(len(self._names), point) if np.isscalar(point) else point
+        values = read_combinations(given, list(self._names), "point")[1]
         if len(values) != 1:
             raise InputError(f"point must give one value for each of {list(self._names)}.")
         return self._test(self._usable, values[0, self._usable], self._maxima)[2]
@@ -124,7 +120,7 @@ class Region(Displayed):
         """
         if contrasts is None:
             return self._intervals(self._names, np.eye(len(self._names)))
-        return self._intervals(*self._rows(contrasts, "contrasts"))
+        return self._intervals(*read_combinations(contrasts, list(self._names), "contrasts"))
 
     def predict(self, data: Any, *, offset: Any = None, scale: str = "response") -> pd.DataFrame:
         """A band for the model's fitted mean, valid at once for every row and every model.
@@ -154,7 +150,7 @@ class Region(Displayed):
         coefficients tested: a level with a status, or with very few rows, is left out.
         """
         maxima, rows = self._sweeps.maxima(by_term=True), {}
-        for term in (self._submodels.design.terms[position] for position in self._model):
+        for term in (self._submodels.design.terms[position] for position in sorted(self._model)):
             own = np.flatnonzero(np.isin(self._columns, term.columns))
             if len(own):
                 usable = own[self._joint.select(own).testable(self.variance)]
@@ -165,7 +161,7 @@ class Region(Displayed):
     def _overview(self) -> Report:
         table = self.conf_int()
         facts = {
-            "Model": " + ".join(map(str, self._submodels.collection.label(self._model))),
+            "Model": " + ".join(map(str, self._submodels.space.label(self._model))),
             "Region": f"{100 * self.level:g}% at once for every model, {self.variance} variance",
             "Radius": f"{self.radius:.3f} in {len(self._usable)} dimensions",
             "All zero": f"adjusted p-value {self.p_value():.3g}",
@@ -178,12 +174,12 @@ class Region(Displayed):
 
     @cached_property
     def _whole(self) -> "Region":
-        return replace(self, _submodels=covering_all(self._submodels), _every_column=True)
+        return replace(self, _submodels=self._submodels.covering_all(), _every_column=True)
 
     @cached_property
     def _columns(self) -> Integers:
         """The covered columns, in the design's order."""
-        columns = np.sort(self._submodels.collection.columns(self._model))
+        columns = np.sort(self._submodels.space.columns(self._model))
         return columns[self._submodels.fitter.covered[columns]]
 
     @cached_property
@@ -192,14 +188,17 @@ class Region(Displayed):
 
     @cached_property
     def _joint(self) -> Joint:
-        fitter, model = self._submodels.fitter, self._submodels.collection.columns(self._model)
-        fitted = [column for column in model if fitter.absorbed is None or not fitter.absorbed[column]]
-        joint = Joint.of(fitter, model, np.equal.outer(self._columns, fitted).astype(float))
+        fitter = self._submodels.reduced
+        model = fitter.present(self._submodels.space.block([self._model])).members
+        joint = Joint(
+            fitter.sample,
+            solve_model(fitter, model.tolist(), np.equal.outer(self._columns, model).astype(float)),
+        )
         return joint.without_levels(np.isin(self._columns, self._submodels.design.base_columns))
 
     @cached_property
     def _usable(self) -> Integers:
-        return np.flatnonzero(self._joint.table[:, state.STATUS] == state.OK)
+        return np.flatnonzero(self._joint.fits.ok)
 
     @cached_property
     def _covariance(self) -> Floats:
@@ -216,52 +215,19 @@ class Region(Displayed):
         return statistic, reference.tail(statistic), float(maxima.p_values(reference.deviate(statistic)))
 
     def _intervals(self, index: pd.Index, weights: Floats) -> pd.DataFrame:
-        table, involved = self._joint.table, weights != 0
-        status = (involved * table[:, state.STATUS].astype(int)).max(axis=1)
-        estimate = np.where(involved, weights * table[:, state.ESTIMATE], 0.0).sum(axis=1)
+        fits, involved = self._joint.fits, weights != 0
+        status = np.where(involved, fits.status, Status.OK).max(axis=1)
+        estimate = np.where(involved, weights * fits.estimate, 0.0).sum(axis=1)
         known = weights[:, self._usable]
         variance = np.maximum(np.einsum("ij,ij->i", known @ self._covariance, known), 0.0)
-        bounded = (status == state.OK) & np.isfinite(self.radius)
+        bounded = (status == Status.OK) & np.isfinite(self.radius)
         margin = np.multiply(self.radius, np.sqrt(variance), out=np.full(len(index), np.inf), where=bounded)
-        centre = np.where(status == state.OK, estimate, 0.0)
+        centre = np.where(status == Status.OK, estimate, 0.0)
         columns = {
             "estimate": estimate,
-            "std_error": np.where(status == state.OK, np.sqrt(variance), np.inf),
+            "std_error": np.where(status == Status.OK, np.sqrt(variance), np.inf),
             "lower": centre - margin,
             "upper": centre + margin,
             "status": STATUS_NAMES[status],
         }
         return pd.DataFrame(columns, index)
-
-    def _rows(self, given: Any, argument: str) -> tuple[pd.Index, Floats]:
-        """Labelled rows with a number for each coefficient."""
-        names = list(self._names)
-        try:
-            labels, matrix = _read_rows(given, names)
-            if matrix.ndim != 2 or matrix.shape[1] != len(names) or not np.isfinite(matrix).all():
-                raise ValueError(f"it needs {len(names)} finite numbers a row")
-        except Exception as error:
-            raise InputError(
-                f"{argument} could not be read ({error}). The region's coefficients are {names}. In text, "
-                "put backticks around a name that is not a plain word."
-            ) from error
-        return labels, matrix
-
-
-def _read_rows(given: Any, names: list[Hashable]) -> tuple[pd.Index, Floats]:
-    given = [given] if isinstance(given, str) else given
-    if isinstance(given, Mapping | pd.Series):
-        given = pd.DataFrame([list(dict(given).values())], columns=name_index(given.keys()))
-    if isinstance(given, pd.DataFrame):
-        return given.index, given.to_numpy(float) @ np.eye(len(names))[
-            [names.index(n) for n in given.columns]
-        ]
-    if all(isinstance(text, str) for text in given):
-        from formulaic.utils.constraints import LinearConstraints
-
-        parsed = LinearConstraints.from_spec(list(given), variable_names=[str(name) for name in names])
-        if np.any(parsed.constraint_values) or len(parsed.constraint_values) != len(given):
-            raise ValueError("each text must be one combination of coefficients, with no constant")
-        return name_index(given, "contrast"), np.asarray(parsed.constraint_matrix, float)
-    matrix = np.atleast_2d(np.asarray(given, float))
-    return pd.RangeIndex(len(matrix)), matrix

@@ -2,18 +2,19 @@
 
 import html
 import textwrap
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
-from ..data import Sample
-from ..engine.status import EXPLANATIONS
-from ..losses import Cox
+from ..engine import EXPLANATIONS
+from ..inference import Estimates
+from ..models import Sample
 
 _WIDTH = 100
-_MAX_ROWS = 60
+_MAX_ROWS, _MAX_NAMED = 60, 8
+_FEW_DF = 10
 
 
 def _number(value: float) -> str:
@@ -91,14 +92,14 @@ def describe_sample(sample: Sample) -> dict[str, str]:
     rows = f"{sample.n:,}"
     if sample.counted:
         rows += f" (the counts of {len(np.unique(sample.rows)):,})"
-    if isinstance(sample.family, Cox):
+    if sample.family.survival:
         rows += f" with {int((sample.y > 0).sum()):,} events"
     if sample.has_trials:
         rows += f" with {sample.repeats.sum():,.0f} trials"
     if sample.clustered:
         rows += f" in {sample.n_units:,} {'consecutive blocks' if sample.serial else 'clusters'}"
     if sample.strata is not None:
-        rows += f", {sample.strata.max() + 1:,} strata" + " as the units" * sample.strata_are_units
+        rows += f", {sample.strata.max() + 1:,} strata{' as the units' if sample.strata_are_units else ''}"
     if sample.dropped:
         causes = ", ".join(f"{name} ({count:,})" for name, count in sample.missing.items())
         rows += f"; {sample.dropped:,} more left out for missing {causes}"
@@ -127,3 +128,11 @@ def describe_flags(counts: Mapping[str, int], total: int, things: str) -> str:
     """One sentence on how many models, features or coefficients have a status, and why."""
     causes = "; ".join(f"{count:,} {status}: {EXPLANATIONS[status]}" for status, count in counts.items())
     return f"{sum(counts.values()):,} of {total:,} {things} have unbounded intervals ({causes})."
+
+
+def caution(names: Iterable[Hashable], found: Estimates) -> list[str]:
+    """A note on the coefficients that rest on few rows or clusters."""
+    few = [str(name) for name, df in zip(names, found.df, strict=True) if df < _FEW_DF]
+    shown = ", ".join(few if len(few) <= _MAX_NAMED else [*few[:_MAX_NAMED], "..."])
+    note = f"Few rows or clusters carry {shown}: intervals are widened, and should be read with caution."
+    return [note] if few else []

@@ -1,35 +1,47 @@
 """The result of `screen`."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from ..arrays import Booleans, Floats, Integers
-from ..checks import check_flags, is_whole
+from ..arrays import Booleans, Floats, Integers, entries
+from ..checks import check_choice, check_flags, check_share, check_whole
+from ..data import Recipe, Study, read_screen, split_counts
 from ..engine import STATUS_NAMES
-from ..errors import InputError
-from ..execution import Runner
-from ..inference.agreement import agree_with_tests
-from ..inference.correlation import correlations
-from ..inference.critical import Maxima, check_level, order_for
-from ..inference.marginal import Marginals
-from ..inference.screening import SIDES, Screened, Screening, Tests
-from ..inference.stepdown import benjamini_hochberg, control_fdp
-from ..inference.variance import Estimates
-from .condition import HasCondition
-from .largest import Largest, largest
-from .report import Displayed, Report, describe_flags, describe_sample
-from .tables import name_counts, name_index
+from ..errors import InputError, warn
+from ..inference import Estimates, Maxima, Multipliers, Resampling, benjamini_hochberg, order_for
+from ..models import FeatureNames
+from ..runtime import single_threaded_blas
+from ..screening import (
+    Largest,
+    Plan,
+    Screening,
+    Tests,
+    agree_with_tests,
+    correlations,
+    largest,
+    marginals_of,
+    rejections,
+    run_screen,
+    thresholds,
+)
+from ..sweep import Marginals
+from ..tables import name_index
+from ..tolerances import LEVEL_SLACK
+from .columns import name_counts
+from .report import Report, describe_flags, describe_sample
+from .saved import another_model, check_refit, needed
+from .swept import Swept
 
 _SHOWN = 10
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class ScreenResult(Displayed, HasCondition):
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class ScreenResult(Swept):
     """Each feature's marginal effect, with intervals and tests that hold for all features at once.
 
     The result keeps a reference to the features, not a copy: `condition`, `max_correlation` and
@@ -39,6 +51,8 @@ class ScreenResult(Displayed, HasCondition):
     ----------
     level : float
         The intervals' default level. Methods take another without refitting.
+    test : str
+        The test that was run: "permutation" or "multiplier".
 
     Examples
     --------
@@ -52,45 +66,68 @@ class ScreenResult(Displayed, HasCondition):
     True
     """
 
-    _screening: Screening
-    _screened: Screened
-    _runner: Runner
-    level: float
-    variance: str
+    test: str
+    _plan: Plan
+    _labels: FeatureNames
+    _estimates: Estimates
+    _tests: Tests
+    _p_adjusted: Floats
+    _obstacle: str  # why the default could not permute, if so
+    _by_score: bool  # whether the intervals are made to agree with a score test
+    _split: tuple[float, int] | None  # the fraction and the seed, if it screened the first part of a split
+
+    @classmethod
+    def _of(cls, study: Study, plan: Plan, run: Resampling, split: tuple[float, int] | None = None) -> Self:
+        """Fit and test every feature."""
+        with single_threaded_blas():
+            screening = Screening.of(marginals := marginals_of(study, plan), plan)
+            (found, tests, checksums), p_adjusted, maxima = run_screen(screening, run.runner)
+        labels, covariates = marginals.labels, ", ".join(str(term.name) for term in marginals.design.terms)
+        features = f"{len(marginals):,}" + (f", each adjusted for {covariates}" if covariates else "")
+        if marginals.features.lower:
+            features += "; an interaction is fitted beside the terms within it"
+        result = cls(
+            level=run.level,
+            variance=plan.variance,
+            test="multiplier" if screening.permutation is None else "permutation",
+            _facts=describe_sample(marginals.design.sample) | {"Features": features},
+            _flagged=name_counts(np.bincount(found.status[_leading(labels, found)])),
+            _maxima=maxima,
+            _recipe=_with_features(study.recipe, marginals, checksums),
+            _collections=(marginals.sealed(checksums),),
+            _runner=run.runner.local(),
+            _plan=plan,
+            _labels=labels,
+            _estimates=found,
+            _tests=tests,
+            _p_adjusted=p_adjusted,
+            _obstacle=screening.obstacle,
+            _by_score=screening.score_test is not None and plan.variance == "guarded" and not plan.side,
+            _split=split,
+        )
+        if result.flagged:
+            warn(f"{describe_flags(result.flagged, result.n_models, 'features')} The others are valid.")
+        return result
 
     @property
     def n_models(self) -> int:
         """The number of features."""
-        return len(self._screening.marginals)
-
-    @property
-    def n_resamples(self) -> int:
-        return self._screening.multipliers.n_draws
-
-    @property
-    def test(self) -> str:
-        """The test that was run: "permutation" or "multiplier"."""
-        return "multiplier" if self._screening.permutation is None else "permutation"
-
-    @property
-    def flagged(self) -> dict[str, int]:
-        """How many features have an unbounded interval, by status."""
-        return name_counts(np.bincount(self._screened.estimates.status[self._leading]))
+        return len(self._labels.names)
 
     @property
     def critical_value(self) -> float:
         """K for the intervals, on the normal scale. NaN if there are none."""
-        return float(self._maxima.critical(self.level)) if self._screening.intervals else np.nan
+        return float(self._maxima.critical(self.level)) if self._plan.intervals else np.nan
 
     @property
     def critical_value_error(self) -> float:
         """The Monte Carlo standard error of `critical_value`."""
-        return self._maxima.error(self.level) if self._screening.intervals else np.nan
+        return self._maxima.error(self.level) if self._plan.intervals else np.nan
 
     @property
     def global_p_value(self) -> float:
         """The p-value of the hypothesis that no feature is active."""
-        return float(self._screened.p_adjusted.min())
+        return float(self._p_adjusted.min())
 
     def to_frame(self, level: float | None = None) -> pd.DataFrame:
         """A row for each feature, in the order given.
@@ -103,8 +140,8 @@ class ScreenResult(Displayed, HasCondition):
 
     def conf_int(self, level: float | None = None) -> pd.DataFrame:
         """The simultaneous interval of every coefficient, with a row for each level of a factor."""
-        everything = self._screening.marginals.coefficient_names(range(self.n_models))
-        found = self._screened.estimates
+        everything = self._labels.coefficients(range(self.n_models))
+        found = self._estimates
         return pd.DataFrame(
             self._bounds(np.arange(len(everything)), level) | {"status": STATUS_NAMES[found.status]},
             name_index(everything),
@@ -126,26 +163,29 @@ class ScreenResult(Displayed, HasCondition):
         fdr : bool
             Bound instead the expected share, by Benjamini and Hochberg's rule on the raw p-values.
         """
-        tests, alpha = self._screened.tests, check_level(alpha, "alpha")
-        if not is_whole(k) or k < 1:
-            raise InputError(f"k must be a whole number of 1 or more, not {k!r}.")
-        if not isinstance(fdr, bool | np.bool_):
-            raise InputError(f"fdr must be True or False, not {fdr!r}. Give the rate as alpha.")
+        tests, alpha, k = self._tests, check_share("alpha", alpha, 0.05), check_whole("k", k, 1)
+        fdp = None if fdp is None else check_share("fdp", fdp, 0.1)
+        check_flags("Give the rate as alpha.", fdr=fdr)
         if (k > 1) + (fdp is not None) + fdr > 1:
             raise InputError("k, fdp and fdr each choose an error rate. Give only one of them.")
         if fdr:
             rejected = ~np.isnan(tests.strength)
             rejected[rejected] = benjamini_hochberg(tests.p_value[rejected]) <= alpha
         else:
-            rejected = self._resampled_rejections(alpha, int(k), fdp)
-        return self._screening.marginals.features.names[self._ranking[rejected[self._ranking]]].tolist()
+            rejected = self._resampled_rejections(alpha, k, fdp)
+        return self._labels.names[self._ranking[rejected[self._ranking]]].tolist()
+
+    def strongest(self, count: int) -> list[Any]:
+        """The `count` tested features with the most evidence, strongest first, whether or not they pass."""
+        top = self._ranking[: check_whole("count", count)]
+        return self._labels.names[top[~np.isnan(self._tests.strength[top])]].tolist()
 
     def max_effect(self, level: float | None = None, *, absolute: bool = True) -> Largest:
         """An interval for the largest coefficient, by size unless not `absolute`: the paper's (28).
 
         It compares coefficients in the features' own units, so standardise them first if those differ.
         """
-        found = self._screened.estimates
+        found = self._estimates
         bounds = self._intervals(np.arange(len(found.estimate)), level)
         return self._largest(found, (found.estimate, *bounds), absolute)
 
@@ -157,8 +197,7 @@ class ScreenResult(Displayed, HasCondition):
 
     def summary(self, level: float | None = None) -> Report:
         """The screen and its global test, with the strongest features."""
-        overview = self._overview(level)
-        return replace(overview, facts={**overview.facts, **self._condition_facts()})
+        return self._with_condition(self._overview(level))
 
     def plot(self, level: float | None = None, *, kind: str = "features", ax: Any = None) -> Any:
         """Draw on `ax`, or on a new figure, and return the Axes. It needs matplotlib.
@@ -172,40 +211,35 @@ class ScreenResult(Displayed, HasCondition):
         """
         from .. import plots
 
-        plots.check_kind(kind, "features")
+        check_choice("kind", kind, ("features", "maxima", "condition"))
         if kind == "condition":
             return plots.condition(self.condition.to_frame(), ax)
         level = self._level(level)
         if kind == "maxima":
-            return plots.maxima(self._maxima, level, 0, ax)
+            return plots.maxima(self._drawn, level, 0, ax)
         selected = self._resampled_rejections(1 - level, 1, None) if self.n_resamples else None
         return plots.features(self.to_frame(level), selected, 1 - level, ax)
 
     def _overview(self, level: float | None = None) -> Report:
-        level, design = self._level(level), self._screening.marginals.design
-        covariates = ", ".join(str(term.name) for term in design.terms)
-        facts = describe_sample(design.sample) | {
-            "Features": f"{self.n_models:,}" + f", each adjusted for {covariates}" * bool(covariates)
-        }
-        if self._screening.marginals.features.lower:
-            facts["Features"] += "; an interaction is fitted beside the terms within it"
+        level, facts = self._level(level), dict(self._facts)
         if self.n_resamples:
-            alternative = next(name for name, side in SIDES.items() if side == self._screening.side)
-            facts["Test"] = f"{self.test}, {alternative}, step-down, {self.n_resamples:,} draws"
-            if self._screening.obstacle:
-                facts["Test"] += f" (permutation does not apply with {self._screening.obstacle})"
+            facts["Test"] = f"{self.test}, {self._plan.alternative}, step-down, {self.n_resamples:,} draws"
+            if self._obstacle:
+                facts["Test"] += f" (permutation does not apply with {self._obstacle})"
             facts["Global p-value"] = f"{self.global_p_value:.3g}"
             facts["Selected"] = (
                 f"{len(self.selected(1 - level)):,} at a family-wise error of {100 * (1 - level):.3g}%"
             )
-        if self._screening.intervals:
+        if self._plan.intervals:
             facts["Intervals"] = f"{100 * level:g}% at once for every feature, {self.variance} variance"
             facts["Critical value"] = (
                 f"{self._maxima.critical(level):.3f} (Monte Carlo error {self._maxima.error(level):.3f})"
             )
         if self.flagged:
             facts["Flagged"] = describe_flags(self.flagged, self.n_models, "features")
-        notes = [f"The {_SHOWN} strongest are shown; to_frame() has them all."] * (self.n_models > _SHOWN)
+        notes = (
+            [f"The {_SHOWN} strongest are shown; to_frame() has them all."] if self.n_models > _SHOWN else []
+        )
         table = self._rows(self._ranking[:_SHOWN], level)
         if ((table.p_adjusted <= 1 - level) & (table.lower < 0) & (table.upper > 0)).any():
             notes.append(
@@ -213,103 +247,100 @@ class ScreenResult(Displayed, HasCondition):
             )
         return Report("Marginal screen", facts, table, notes)
 
-    def _model_sets(self) -> Mapping[Hashable, Marginals]:
-        return {None: self._screening.marginals}
-
-    def _level(self, level: float | None) -> float:
-        return self.level if level is None else check_level(level)
-
     def _need_draws(self) -> None:
         if not self.n_resamples:
             raise InputError(
                 "This needs resampling, but the screen ran with n_resamples=0. Run it again with draws."
             )
 
-    @cached_property
-    def _maxima(self) -> Maxima:
+    @property
+    def _drawn(self) -> Maxima:
         self._need_draws()
-        if not self._screening.intervals:
+        if not self._plan.intervals:
             raise InputError("This needs the intervals. Run the screen again with intervals=True.")
-        return Maxima.of(self._screened.maxima)
+        return self._maxima
 
     @cached_property
     def _ranking(self) -> Integers:
-        return np.argsort(-self._screened.tests.strength, kind="stable")
-
-    def _strongest(self, count: int) -> Integers:
-        """The positions of up to `count` tested features, strongest first."""
-        top = self._ranking[:count]
-        return top[~np.isnan(self._screened.tests.strength[top])]
-
-    @cached_property
-    def _leading(self) -> Integers:
-        """Each feature's column to show: for a factor, a flagged level or else its strongest."""
-        features = self._screening.marginals.features
-        leading, strength = (
-            features.starts[:-1].copy(),
-            np.nan_to_num(np.abs(self._screened.estimates.statistic), nan=np.inf),
-        )
-        for factor in features.levels:
-            leading[factor] += np.argmax(strength[features.starts[factor] : features.starts[factor + 1]])
-        return leading
+        return np.argsort(-self._tests.strength, kind="stable")
 
     @cached_property
     def _correlations(self) -> tuple[Estimates, Maxima]:
         self._need_draws()
-        return correlations(self._screening.marginals, self._screening.multipliers, self._runner)
+        [marginals] = needed(self._collections, "the correlations")
+        [multipliers] = Multipliers.of([marginals.design.sample], self._plan.seed, self._plan.n_draws)
+        return correlations(marginals, multipliers, self._runner)
 
     def _intervals(self, columns: Integers, level: float | None) -> tuple[Floats, Floats]:
         """The simultaneous bounds of some columns."""
-        level, screening, screened = self._level(level), self._screening, self._screened
-        found, critical = screened.estimates.take(columns), float(self._maxima.critical(level))
-        lower, upper = found.interval(critical)
-        if screening.score_test is None or self.variance != "guarded" or screening.side:
+        found, level = entries(self._estimates, columns), self._level(level)
+        lower, upper = found.interval(critical := float(self._drawn.critical(level)))
+        if not self._by_score:
             return lower, upper
-        features = np.searchsorted(screening.marginals.features.starts, columns, "right") - 1
-        tests = Tests._make(own[features] for own in screened.tests)
-        p_adjusted = screened.p_adjusted[features]
+        features = self._labels.owners(columns)
+        tests, p_adjusted = entries(self._tests, features), self._p_adjusted[features]
         return agree_with_tests(lower, found.estimate, upper, tests, p_adjusted, critical, level)
 
     def _bounds(self, columns: Integers, level: float | None) -> dict[str, Any]:
-        found = self._screened.estimates.take(columns)
-        lower, upper = self._intervals(columns, level) if self._screening.intervals else (np.nan, np.nan)
+        found = entries(self._estimates, columns)
+        lower, upper = self._intervals(columns, level) if self._plan.intervals else (np.nan, np.nan)
         return {"estimate": found.estimate, "std_error": found.std_error, "lower": lower, "upper": upper}
 
     def _rows(self, features: Integers, level: float | None) -> pd.DataFrame:
-        marginals, tests, columns = self._screening.marginals, self._screened.tests, self._leading[features]
-        found = self._screened.estimates.take(columns)
+        labels, tests, columns = self._labels, self._tests, _leading(self._labels, self._estimates)[features]
+        found = entries(self._estimates, columns)
         table = self._bounds(columns, level) | {
             "statistic": tests.statistic[features],
             "p_value": tests.p_value[features],
-            "p_adjusted": self._screened.p_adjusted[features],
+            "p_adjusted": self._p_adjusted[features],
             "n": tests.n[features],
             "status": STATUS_NAMES[found.status],
         }
-        if marginals.features.levels:
+        if labels.levels:
             table["coefficient"] = (
-                name_index(marginals.coefficient_names(range(self.n_models))).take(columns).to_numpy()
+                name_index(labels.coefficients(range(self.n_models))).take(columns).to_numpy()
             )
-        return pd.DataFrame(table, name_index(marginals.features.names[features], "feature"))
+        return pd.DataFrame(table, name_index(labels.names[features], "feature"))
 
     def _resampled_rejections(self, alpha: float, k: int, fdp: float | None) -> Booleans:
+        def limits(count: int) -> Floats:
+            [marginals] = needed(self._collections, "the draws that k and fdp need")
+            return thresholds(marginals, self._plan, count, alpha, self._runner)
+
         self._need_draws()
         order_for(1 - alpha, self.n_resamples)
-        tests = self._screened.tests
-        family_wise, candidates = self._screened.p_adjusted <= alpha + 1e-12, tests.p_value <= alpha
-        if fdp is not None:
-            k = int(check_level(fdp, "fdp") * (candidates.sum() + 1)) + 1
-        if k == 1 or (fdp is not None and family_wise.sum() < 1 / fdp - 1):
-            return family_wise
-        thresholds = self._screening.thresholds(min(k, self.n_models + 1), alpha, self._runner)
-
-        def rejections(k: int) -> Booleans:
-            return family_wise | (
-                candidates & (tests.evidence > thresholds[min(k, len(thresholds)) - 1]).all(axis=1)
-            )
-
-        return rejections(k) if fdp is None else control_fdp(rejections, fdp)
+        return rejections(self._tests, self._p_adjusted <= alpha + LEVEL_SLACK, alpha, k, fdp, limits)
 
     def _largest(self, found: Estimates, values: tuple[Floats, ...], absolute: bool) -> Largest:
         check_flags(absolute=absolute)
-        features = self._screening.marginals.features
-        return largest(features, self._screened.tests.n > 0, found.status, values, absolute)
+        return largest(self._labels, self._tests.n > 0, found.status, values, absolute)
+
+    def _with_data(self, data: Any, arguments: Mapping[str, Any]) -> Self:
+        return self._on(read_screen(self._recipe.again(data, arguments)[0]))
+
+    def _on(self, study: Study) -> Self:
+        """The same, with the study that it came from. The features are fitted again, to be sure of them."""
+        if self._split is not None:
+            study = study.take(split_counts(study, *self._split)[0])
+        marginals, plan = marginals_of(study, self._plan), self._plan._replace(n_draws=0, intervals=False)
+        found, _, checksums = run_screen(Screening.of(marginals, plan), self._runner)[0]
+        self._recipe.check(_with_features(study.recipe, marginals, checksums))
+        if (marginals.labels.names.tolist(), marginals.labels.levels) != (
+            self._labels.names.tolist(),
+            self._labels.levels,
+        ):
+            raise another_model()
+        check_refit(self._estimates, found)
+        return replace(self, _collections=(marginals.sealed(checksums),))
+
+
+def _with_features(recipe: Recipe, marginals: Marginals, checksums: Integers) -> Recipe:
+    return recipe.covering(checksums[marginals.labels.starts[:-1][marginals.features.direct]])
+
+
+def _leading(labels: FeatureNames, found: Estimates) -> Integers:
+    """Each feature's column to show: for a factor, a flagged level or else its strongest."""
+    leading, strength = labels.starts[:-1].copy(), np.nan_to_num(np.abs(found.statistic), nan=np.inf)
+    for factor in labels.levels:
+        leading[factor] += np.argmax(strength[labels.starts[factor] : labels.starts[factor + 1]])
+    return leading

@@ -1,0 +1,97 @@
+"""The per-row arguments besides the response and the covariates."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Floats
+from ..checks import is_whole
+from ..errors import InputError
+from ..losses import Family
+from ..runtime import Portable
+from ..tables import Column, Kept, Rows, as_numbers, as_table, finite_numbers
+from .inputs import Inputs
+
+_MOST_COUNTED = 1e12
+
+
+class RowOptions:
+    """The options, lined up with the rows. Creating it notes the rows that they take out.
+
+    Attributes
+    ----------
+    columns
+        Those of "weights", "trials", "counts", "offset" and "cluster" that were given as values.
+    serial
+        True, a block length, or None.
+    """
+
+    def __init__(self, inputs: Inputs, rows: Rows, family: Family) -> None:
+        weights, trials = inputs.weights, inputs.trials
+        self.serial = None if inputs.serial is False or inputs.serial is np.False_ else inputs.serial
+        if inputs.cluster is not None and self.serial is not None:
+            raise InputError("Give cluster= or serial=, not both. Clusters allow any dependence within them.")
+        if trials is not None and not family.proportions:
+            raise InputError(f"trials= is for binomial and probit responses, not family {family.name!r}.")
+        if is_whole(trials) and not (rows.data and trials in rows.data):
+            trials = np.full(rows.length, trials)
+        self.weight_function = Portable(weights) if callable(weights) else None
+        given = {"weights": None if callable(weights) else weights, "trials": trials}
+        given |= {"counts": inputs.counts, "offset": inputs.offset, "cluster": inputs.cluster}
+        self.columns = {role: rows.column(value, role) for role, value in given.items() if value is not None}
+        for role in ("weights", "trials", "counts"):
+            if role in self.columns:
+                rows.absent |= _checked_counts(self.columns[role], role) == 0
+        self.strata_names = None if inputs.strata is None else rows.names_in(inputs.strata)
+        self.strata = [rows.column(value, "strata") for value in self.strata_names or _split(inputs.strata)]
+        if len(self.strata) > 1 and not family.survival:
+            raise InputError(
+                "Several columns of strata could mean an intercept for each of their combinations, or "
+                "effects that add. For combinations, join them into one column. For additive fixed effects, "
+                "keep one in strata= and make the others terms: 'y ~ x + C(year)', with always='C(year)' "
+                "in posi."
+            )
+
+    @property
+    def every_column(self) -> list[Column]:
+        return [*self.columns.values(), *self.strata]
+
+    @property
+    def counts(self) -> Floats | float:
+        """How many observations each of the caller's rows stands for."""
+        return as_numbers(self.columns["counts"].values, "counts") if "counts" in self.columns else 1.0
+
+    def numbers(self, role: str, kept: Kept, default: float) -> Floats:
+        """A copy of one option's values on the kept rows."""
+        if role not in self.columns:
+            return np.full(len(kept.rows), default)
+        column = kept.part_of(self.columns[role])
+        return np.array(finite_numbers(column.values, column.name))
+
+
+def _split(strata: Any) -> list[Any]:
+    """The columns of a `strata` argument that holds values."""
+    if strata is None or (isinstance(strata, list | tuple) and not strata):
+        return []
+    if isinstance(strata, list | tuple) and isinstance(strata[0], pd.Series | np.ndarray):
+        return list(strata)
+    table = as_table(strata, "strata")
+    if table.width == 1:
+        return [strata]
+    return [table.select([j]) for j in range(table.width)]
+
+
+def _checked_counts(column: Column, role: str) -> Floats:
+    values = as_numbers(column.values, column.name)
+    bad = (values < 0) | np.isinf(values)
+    if role != "weights":
+        bad |= (np.floor(values) < values) | (values > _MOST_COUNTED)
+    if bad.any():
+        allowed = "finite" if role == "weights" else f"whole numbers up to {_MOST_COUNTED:.0e}"
+        raise InputError(
+            f"{role} must be {allowed} and not negative, but {column.name!r} holds {values[bad][0]:g}. "
+            "Correct it, or use 0 to leave a row out."
+            + (" Sampling weights go in weights=." if role == "counts" else "")
+        )
+    return values

@@ -1,0 +1,199 @@
+"""From a call's arguments to its `Study`."""
+
+from collections import ChainMap
+from collections.abc import Callable, Hashable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from ..checks import check_flags
+from ..errors import InputError, caller, warn
+from ..losses import as_family
+from ..models import MAX_CANDIDATES, MAX_COEFFICIENTS
+from ..tables import (
+    Covariates,
+    Kept,
+    Response,
+    Rows,
+    Table,
+    TableCovariates,
+    as_table,
+    describe_missing,
+    refuse_duplicates,
+    refuse_row_numbers,
+    take,
+)
+from .inputs import Inputs
+from .options import RowOptions
+from .recipe import Recipe
+from .study import FeatureSource, Study
+
+if TYPE_CHECKING:
+    from ..formula.formula import Formula
+
+
+def read_study(inputs: Inputs, in_parts: bool = False) -> Study:
+    """The study of `fit` and `posi`. `in_parts` says that no model takes every column, so more may come."""
+    reader = _Reader(inputs)
+    model = reader.model([])
+    return reader.study(model, model, "X", MAX_CANDIDATES if in_parts else MAX_COEFFICIENTS)
+
+
+def read_screen(inputs: Inputs) -> Study:
+    """The study of a screen: `adjust` gives its covariates, and X its features."""
+    reader = _Reader(inputs)
+    shared = reader.adjust(inputs.adjust)
+    columns = _columns_of(shared)
+    model = reader.model(columns.names.tolist() if columns.named else [])
+    study = reader.study(model, shared, "adjust", MAX_COEFFICIENTS, reader.features(model, shared))
+    reader.refuse_response_in(model, study, "the features")
+    return study
+
+
+class _Reader:
+    """Lines the arguments up with the rows of X or, for a formula, of `data`."""
+
+    def __init__(self, inputs: Inputs) -> None:
+        X, y, data = inputs.X, inputs.y, inputs.data
+        check_flags(intercept=inputs.intercept)
+        self.family, self.intercept = as_family(inputs.family), bool(inputs.intercept)
+        self.text = X if isinstance(X, str) else None
+        if self.text is not None and data is None and len(getattr(y, "shape", ())) == 2:
+            y, data = None, y  # as in fit("y ~ x", frame)
+        table = None if data is None else as_table(data, "data")
+        if self.text is not None:
+            if table is None:
+                raise InputError(f"The formula {X!r} needs its table: pass data=.")
+            self.rows = Rows(table, "data", table)
+        elif table is not None and isinstance(X, list | pd.Index) and all(isinstance(own, str) for own in X):
+            self.rows = Rows(table.select(table.locate(list(X))), "X", table)
+        else:
+            self.rows = Rows(as_table(X, "X"), "X", table)
+            refuse_row_numbers(self.rows.lead)
+        self.inputs = inputs._replace(y=y)
+        self.given = {} if y is None and self.text is not None else self.rows.response(y)
+        self.options = RowOptions(inputs, self.rows, self.family)
+        frame = caller()[0]
+        self.context = ChainMap(dict(frame.f_locals), frame.f_globals)  # what a formula may refer to
+
+    def adjust(self, adjust: Any) -> "Table | Formula":
+        """A screen's covariates."""
+        rows = self.rows
+        if isinstance(adjust, str) and "~" in adjust and not (rows.data and adjust in rows.data):
+            left = None if self.text is None else self._parse(self.text, []).response
+            formula = self._parse(adjust, list(left.reads) if left else [])
+            if formula.response is not None or not formula.intercept:
+                raise InputError(
+                    f"adjust={adjust!r} must list only covariates, as in '~ age + sex'. "
+                    "To remove the intercept, pass intercept=False."
+                )
+            return formula
+        if adjust is None or (isinstance(adjust, list | tuple) and not adjust):
+            return Table(np.empty((rows.length, 0)), None, "z")
+        if (names := rows.names_in(adjust)) is not None:
+            return rows.named(names, "adjust")
+        refuse_row_numbers(table := as_table(adjust, "adjust", "z"))
+        return table
+
+    def model(self, taken: list[Hashable]) -> "Table | Formula":
+        """X. A formula's `.` leaves out the columns `taken`."""
+        if self.text is None:
+            return self.rows.lead
+        formula = self._parse(self.text, taken)
+        if (formula.response is None) != bool(self.given):
+            problem = "has a response, and y is given too" if self.given else "has no response"
+            raise InputError(f"The formula {self.text!r} {problem}. Write it as 'y ~ a + b', with data=.")
+        return formula
+
+    def study(
+        self,
+        model: "Table | Formula",
+        shared: "Table | Formula",
+        label: str,
+        widest: int,
+        features: FeatureSource | None = None,
+    ) -> Study:
+        """Read the response of `model` and the covariates `shared`, and settle the rows."""
+        rows, intercept = self.rows, self.intercept and (isinstance(model, Table) or model.intercept)
+        name, respond = self._response(model)
+        covariates = self._covariates(shared, label, widest)
+        kept = rows.settle(self.options.counts)
+        index = pd.RangeIndex(rows.length) if rows.index is None else rows.index
+        if features is not None:
+            rows.values += [features.table.column(features.columns[j]) for j in features.not_numeric]
+            rows.values += [values for own in features.computed.values() for values in own.rows.values]
+        response, recipe = (name, respond, respond(kept)), Recipe.of(self.inputs, rows, kept)
+        study = Study(
+            self.family, intercept, index, kept, self.options, *response, covariates, widest, features, recipe
+        )
+        self.refuse_response_in(shared, study, label)
+        if kept.dropped:
+            warn(
+                f"Left out {kept.dropped:,} of {rows.length:,} rows from every model, for missing values in "
+                f"{describe_missing(kept.missing)}."
+            )
+        return study
+
+    def features(self, model: "Table | Formula", shared: "Table | Formula") -> FeatureSource:
+        """The features of a table or of a formula."""
+        table = self.rows.lead
+        if not (table.width if isinstance(model, Table) else model.terms):
+            raise InputError("There are no features to screen. Give X at least one column or term.")
+        if isinstance(model, Table):
+            refuse_duplicates(table.names if table.named else [])
+            return FeatureSource(table, np.arange(table.width), {})
+        from ..formula.features import FormulaFeature, lower_terms
+
+        products = [[name] for name in shared.names] if isinstance(shared, Table) else shared.spellings
+        products += [[column.name] for column in self.options.strata]
+        lower = lower_terms(model, {frozenset(map(str, own)) for own in products})
+        columns = np.array([term if isinstance(term, int) else -1 for term in model.terms])
+        computed = {j: FormulaFeature(model, j, own, self.context) for j, own in lower.items()}
+        return FeatureSource(table, columns, computed)
+
+    def refuse_response_in(self, source: "Table | Formula", study: Study, label: str) -> None:
+        """Refuse a column with the name and the values of the response: it would predict itself."""
+        table = source if isinstance(source, Table) else source.data.select(source.plain_columns)
+        for role, (name, values, _) in study.response.items():
+            if role == "start" or name not in table:
+                continue
+            order = self.rows.align(table.index, table.length, label)
+            column = take(table.column(table.locate([name])[0]), order)[study.kept.rows]
+            if not pd.isna(column).any() and np.array_equal(np.asarray(column), np.asarray(values)):
+                raise InputError(
+                    f"The response {name!r} is also among the columns of {label}. Remove it there."
+                )
+
+    def _parse(self, text: str, taken: list[Hashable]) -> "Formula":
+        from ..formula.formula import parse
+
+        if self.rows.data is None:
+            raise InputError(f"The formula {text!r} needs its table: pass data=.")
+        responses = [column.name for column in self.given.values() if column.named]
+        options = [column.name for column in self.options.every_column if self.rows.is_in_data(column)]
+        return parse(text, self.rows.data, [*taken, *responses, *options])
+
+    def _response(self, model: "Table | Formula") -> tuple[str, Callable[[Kept], Response]]:
+        if isinstance(model, Table) or model.response is None:
+            given = self.given
+            name = ", ".join(str(column.name) for column in given.values())
+            name = name if "y" in given else f"Surv({name})"
+            return name, lambda kept: {role: kept.part_of(column) for role, column in given.items()}
+        from ..formula.scope import Scope
+
+        left = model.response
+        scope = Scope([left], model, self.rows, self.context)
+        return left.text, lambda kept: scope.response(left, kept.rows, kept.counts)
+
+    def _covariates(self, source: "Table | Formula", label: str, widest: int) -> Covariates:
+        """A formula of plain columns is read as a table, which is quicker."""
+        if isinstance(source, Table) or len(source.plain_columns) == len(source.terms):
+            return TableCovariates(_columns_of(source), self.rows, label, widest)
+        from ..formula.covariates import FormulaCovariates
+
+        return FormulaCovariates(source, self.rows, self.context, widest)
+
+
+def _columns_of(source: "Table | Formula") -> Table:
+    return source if isinstance(source, Table) else source.data.select(source.columns_read)

@@ -1,0 +1,99 @@
+"""A call's data, parsed once and in the caller's row order."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Integers
+from ..losses import Family
+from ..models import Design, Features
+from ..tables import Covariates, Kept, Response, Table, TableFeatures, column_feature
+from .design import assemble, order_among
+from .options import RowOptions
+from .recipe import Recipe
+from .sample import arrange, build_sample
+
+if TYPE_CHECKING:
+    from ..formula.features import FormulaFeature
+
+
+class FeatureSource(NamedTuple):
+    """A screen's features: each one's column in `table`, or -1 for those that a formula computes."""
+
+    table: Table
+    columns: Integers
+    computed: "dict[int, FormulaFeature]"
+
+    @property
+    def not_numeric(self) -> list[int]:
+        """The features that are columns of some other type."""
+        plain = np.flatnonzero(self.columns >= 0)
+        return plain[~self.table.numeric[self.columns[plain]]].tolist()
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    """Everything that was read, with nothing yet learnt from the rows: no levels, knots or centres.
+
+    So a design on some of the rows owes nothing to the others.
+
+    Attributes
+    ----------
+    index
+        The labels of all the caller's rows.
+    respond, response
+        What gives the response on any rows, and its values on the kept ones.
+    widest
+        The most columns that a design may have.
+    recipe
+        Its fingerprint covers all but the features that are plain numbers, which are too many to read twice.
+    """
+
+    family: Family
+    intercept: bool
+    index: pd.Index
+    kept: Kept
+    options: RowOptions
+    response_name: str
+    respond: Callable[[Kept], Response]
+    response: Response
+    covariates: Covariates
+    widest: int
+    source: FeatureSource | None
+    recipe: Recipe
+
+    def take(self, counts: Integers) -> Self:
+        """The study of so many observations of each of the caller's rows."""
+        kept = Kept.of(counts)
+        return replace(self, kept=kept, response=self.respond(kept))
+
+    def design(self, repeat_up_to: float = 0) -> Design:
+        """The response and the covariates. Tallies that add up to at most `repeat_up_to` are repeated."""
+        kept, options = self.kept, self.options
+        sample = build_sample(self.family, self.response, self.response_name, options, kept, self.index)
+        sample, coded = (
+            arrange(sample, options, kept, repeat_up_to),
+            self.covariates.code(kept, self._spanned),
+        )
+        return assemble(sample, kept, coded, self.intercept, options.strata_names, self.widest)
+
+    def features(self, design: Design) -> Features:
+        """A screen's features, on the rows of the study's design."""
+        assert self.source is not None
+        (table, columns, computed), kept = self.source, self.kept
+        spanned = self._spanned or any(term.categorical for term in design.terms)
+        built = {j: feature.build(kept, spanned) for j, feature in computed.items()}
+        for j in self.source.not_numeric:
+            values = table.column(columns[j])[kept.rows]
+            built[j] = column_feature(values, table.names[columns[j]], spanned, kept.counts is not None)
+        if (order := order_among(kept, design.sample)) is not None:
+            built = {j: feature.take(order) for j, feature in built.items()}
+        return TableFeatures(table, design.sample.rows, columns, built)
+
+    @property
+    def _spanned(self) -> bool:
+        """Whether the model has a constant already, so that every factor needs a reference level."""
+        return self.intercept or self.family.conditional or bool(self.options.strata)

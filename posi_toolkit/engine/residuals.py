@@ -1,0 +1,91 @@
+"""Features with a screen's covariates projected out, and their sums against the null residuals."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..arrays import Floats, Integers, aligned_zeros, padded, read_only
+from ..kernels.score import Covariates, NullRows, correlate, residualise
+from ..models import Design, Sample
+from ..tolerances import ALIASED, LEAST_ROOM
+from .projection import Projection
+
+_LEAST_LIMIT = 1e-9  # a row that the covariates fit exactly may still hold so much of a residual, by rounding
+
+
+class Residualiser:
+    """Weighted least-squares residuals of length 1, each on its own complete rows.
+
+    Attributes
+    ----------
+    basis
+        Orthonormal rows that span the weighted covariates; for a conditional family, within its strata.
+    room
+        1 less each observation's leverage among the covariates and strata.
+    """
+
+    def __init__(self, design: Design, weights: Floats) -> None:
+        columns, sample, n = design.columns, design.sample, len(weights)
+        strata: Integers = np.zeros(0, np.int64)
+        leverage = np.zeros(n)
+        if sample.family.conditional:  # its strata, which lie together, play the part of intercepts
+            codes, strata = sample.stratum, sample.stratum_bounds
+            leverage = weights / np.bincount(codes, weights)[codes]
+            shifted = columns - columns[:, :1]
+            columns = shifted - np.add.reduceat(shifted * leverage, strata[:-1], axis=1)[:, codes]
+            columns = columns[columns**2 @ weights > ALIASED * (shifted**2 @ weights)]
+        projection = Projection(columns, weights, design.intercept)
+        self.basis = projection.basis
+        self.room = 1 - (leverage + projection.leverage) / sample.repeats
+
+        rows = aligned_zeros(2 + max(len(self.basis), 1), padded(n))
+        rows[0, :n] = projection.root_weights
+        rows[1, :n] = np.maximum(self.room - LEAST_ROOM, _LEAST_LIMIT) * sample.repeats
+        rows[2 : 2 + len(self.basis), :n] = self.basis
+        centred = bool(design.intercept or sample.family.conditional)
+        self._covariates = Covariates(centred, strata, rows[0], rows[1], rows[2:], np.arange(len(rows) - 2))
+
+    def __call__(self, features: Floats, dtype: Any = np.float32) -> Floats:
+        """A row for each row of `features`: zeros where nothing of it is left to test."""
+        return self.with_lengths(features, None, dtype)[0]
+
+    def with_lengths(
+        self, features: Floats, weights: Floats | None = None, dtype: Any = np.float32
+    ) -> tuple[Floats, Floats]:
+        """The same, with each residual's length before scaling. `weights` may give each feature its own."""
+        k, length = self._covariates.basis.shape
+        buffers = aligned_zeros(4, length), np.zeros((2, k, k)), np.zeros((2, k))
+        roots = np.zeros((0, 0)) if weights is None else np.sqrt(weights)
+        out, lengths = np.empty(features.shape, dtype), np.empty(len(features))
+        residualise(read_only(features), roots, self._covariates, *buffers, out, lengths)
+        return out, lengths
+
+
+class Correlated(NamedTuple):
+    """For each feature of length 1, with the null residuals at length 1.
+
+    Attributes
+    ----------
+    slope, jackknifed
+        Of the residuals on the feature, and its HC3 variance.
+    spread, concentration
+        The sum of the feature's weighted squares, and that of their squares.
+    reverse, reverse_squares
+        The sandwich of the reverse regression, and the sum of its squared terms.
+    """
+
+    slope: Floats
+    jackknifed: Floats
+    spread: Floats
+    concentration: Floats
+    reverse: Floats
+    reverse_squares: Floats
+
+
+def correlated(units: Floats, sample: Sample, **null_rows: Floats) -> Correlated:
+    """The sums of each of `units`, or NaN for a row of zeros. `null_rows` are those of `NullRows`."""
+    clusters = read_only(() if sample.clusters is None else sample.clusters, np.int64)
+    rows = NullRows(clusters, **{name: read_only(own, np.float32) for name, own in null_rows.items()})
+    sums, buffers = np.empty((len(Correlated._fields), len(units))), np.empty((2, len(sample)), np.float32)
+    correlate(units, rows, buffers[0], buffers[1, : sample.n_units], sums)
+    return Correlated(*np.where(Correlated(*sums).concentration > 0, sums, np.nan))

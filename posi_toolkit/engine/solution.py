@@ -1,0 +1,99 @@
+"""One model's fit in full: the joint terms of any contrasts of its coefficients."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Floats, Integers, entries
+from ..kernels import state
+from ..models import Block
+from ..tolerances import ALIASED, TINY
+from .fits import Added, Fits
+from .fitter import Fitter
+from .workspace import Workspace
+
+
+class Solution(NamedTuple):
+    """Some contrasts of one model.
+
+    Attributes
+    ----------
+    influence, jackknife
+        Shaped (contrasts, units).
+    inverse_hessian, pooled
+        The matrices whose diagonals are in `fits`.
+    representative
+        Coefficients that reproduce the fitted values, also where some are not identified.
+    """
+
+    fits: Fits
+    influence: Floats
+    jackknife: Floats
+    inverse_hessian: Floats
+    pooled: Floats
+    representative: Floats
+
+    def select(self, which: Integers) -> "Solution":
+        """Some of the contrasts."""
+        square = np.ix_(which, which)
+        by_contrast = entries(self.fits, which), self.influence[which], self.jackknife[which]
+        return Solution(*by_contrast, self.inverse_hessian[square], self.pooled[square], self.representative)
+
+
+def solve_model(
+    fitter: Fitter, model: Sequence[int], contrasts: Floats | None = None, added: Added | None = None
+) -> Solution:
+    """Fit one model. `contrasts` has a column for each of its own that is not absorbed; by default, I."""
+    contrasts = np.eye(len(model)) if contrasts is None else contrasts
+    fits, at, _ = fitter.run(Block.of([model]), added, contrasts=contrasts)
+    count, n_units = len(contrasts), fitter.sample.n_units
+    standard = contrasts - contrasts[:, :1] * at.columns.centre if fitter.intercept else contrasts
+    standard = standard / np.where(at.columns.scale, at.columns.scale, 1)
+    size = np.abs(standard).max(axis=1, keepdims=True)  # the kernel works on contrasts of size 1
+    influence = size * at.units.influence[:count, :n_units]
+    if at.clusters is None:
+        jackknife = influence * at.units.inflation[:n_units]
+    else:
+        jackknife = size * at.clusters.jackknife[:count, :n_units]
+    if np.isnan(fits.hc0).all():
+        unknown = np.full((count, count), np.nan)
+        return Solution(fits, influence, jackknife, unknown, unknown, np.full(contrasts.shape[1], np.nan))
+    return Solution(
+        fits, influence, jackknife, *_matrices(fitter, fits, at, standard), _coefficients(fitter, at)
+    )
+
+
+def _matrices(fitter: Fitter, fits: Fits, at: Workspace, standard: Floats) -> tuple[Floats, Floats]:
+    """The inverse Hessian and the pooled covariance, of contrasts of the standardised columns."""
+    reciprocals = at.solver.factor.diagonal()  # zero for an aliased column
+    kept = reciprocals > 0
+    lower = np.tril(at.solver.factor, -1)[np.ix_(kept, kept)] + np.diag(1 / reciprocals[kept])
+    half = np.linalg.solve(lower, standard[:, kept].T)
+    inverse_hessian = half.T @ half
+    if fitter.sample.family.conditional:
+        factors = np.sqrt(fits.pooled / np.maximum(inverse_hessian.diagonal(), TINY))
+        return inverse_hessian, inverse_hessian * np.outer(factors, factors)
+    prior = at.rows.weight * at.units.root_share**2
+    if fitter.penalty is None and (prior[: len(fitter.sample)] == 1).all():
+        return inverse_hessian, inverse_hessian
+    loadings = np.linalg.solve(lower.T, half).T @ at.rows.x[kept]
+    return inverse_hessian, (loadings * (at.rows.curve * prior)) @ loadings.T
+
+
+def _coefficients(fitter: Fitter, at: Workspace) -> Floats:
+    coef, centre, scale = (
+        at.solver.coef,
+        at.columns.centre,
+        np.where(at.columns.scale, at.columns.scale, np.inf),
+    )
+    if (at.columns.source == state.REPLACED).any():  # the kernel fitted other columns, with the same span
+        if len(scale) != len(fitter.columns):
+            return np.full(len(scale), np.nan)
+        original = (fitter.columns.T - centre) / scale
+        span = np.c_[original, np.full(len(original), fitter.sample.family.conditional)]
+        coef = np.linalg.lstsq(span, coef @ at.rows.x[:, : len(original)], rcond=ALIASED)[0][:-1]
+    coef = coef / scale
+    if fitter.intercept:
+        coef[0] -= coef @ centre
+    return coef

@@ -1,0 +1,82 @@
+"""One model of a design, under any constraints. It is fitted only when something asks for its estimates."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Floats, entries
+from ..data import read_constraints
+from ..engine import Fitter, Objective, Restriction, Status, restrict, solve_model, unrestricted
+from ..errors import InputError
+from ..models import Design
+from ..tables import name_index
+from .estimates import Estimates
+from .joint import Joint
+from .settle import settle_model
+
+
+@dataclass(frozen=True, eq=False)
+class OneModel:
+    """Its coefficients are all of the design's, with any strata's intercepts."""
+
+    design: Design
+    objective: Objective
+    restriction: Restriction
+
+    @classmethod
+    def of(cls, design: Design, constraints: Any = None, start: Floats | None = None) -> "OneModel":
+        """Read the constraints, and settle what the data decide."""
+        if not design.names:
+            raise InputError("The model has no coefficients. Give it an intercept or a covariate.")
+        given = None if constraints is None else read_constraints(constraints, design)
+
+        def on(own: Design) -> "OneModel":
+            whole = Objective.of(Fitter.of(own), range(len(own.names)))
+            return cls(
+                own, whole, unrestricted(whole, start) if given is None else restrict(whole, given, start)
+            )
+
+        return on(settle_model(design, lambda own: on(own).restriction.fitter))
+
+    @cached_property
+    def joint(self) -> Joint:
+        """Of every coefficient."""
+        joint = self.combinations(np.eye(len(self.design.names)))
+        return joint.without_levels(np.isin(np.arange(len(self.design.names)), self.design.base_columns))
+
+    def combinations(self, weights: Floats) -> Joint:
+        """Of some combinations of the coefficients."""
+        fitter, moves = self.restriction.fitter, weights @ self.restriction.basis
+        joint, fixed = (
+            Joint(fitter.sample, solve_model(fitter, range(moves.shape[1]), moves)),
+            ~moves.any(axis=1),
+        )
+        estimate = np.where(fixed, 0.0, joint.fits.estimate) + weights @ self.restriction.origin
+        return joint.with_fits(estimate=estimate, status=np.where(fixed, Status.FIXED, joint.fits.status))
+
+    @property
+    def names(self) -> pd.Index:
+        """Of the reported coefficients."""
+        return name_index(self.design.names[column] for column in self.design.reported_columns)
+
+    @property
+    def representative(self) -> Floats:
+        """Coefficients that reproduce the fit, also where some have no unique estimate."""
+        return self.restriction.origin + self.restriction.basis @ self.joint.solution.representative
+
+    def estimates(self, variance: str) -> Estimates:
+        """Of the reported coefficients."""
+        return entries(self.joint.estimates(variance), self.design.reported_columns)
+
+    def covariance(self, variance: str) -> Floats:
+        """Of the reported coefficients, with NaN for those that have a status."""
+        reported = self.design.reported_columns
+        status = self.joint.fits.status[reported]
+        known, usable = np.isin(status, [Status.OK, Status.FIXED]), np.flatnonzero(status == Status.OK)
+        matrix = np.where(np.outer(known, known), 0.0, np.nan)
+        if len(usable):
+            matrix[np.ix_(usable, usable)] = self.joint.select(reported[usable]).covariance(variance)
+        return matrix

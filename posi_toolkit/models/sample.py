@@ -1,0 +1,183 @@
+"""The rows of an analysis, with their response."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Booleans, Floats, Integers
+from ..losses import Family
+from ..runtime import Portable
+
+_BY_ROW = "y weights offset repeats rows index counts copies clusters strata start stop".split()  # noqa: SIM905
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """The rows of one analysis, and all that is known of them but the covariates.
+
+    Every array has one entry per analysed row. With `trials`, a row becomes its successes (y = 1) and its
+    failures (y = 0), side by side. With `counts`, a row either stays a tally or has been repeated. Rows keep
+    the caller's order, unless the family's kernel needs them sorted.
+
+    Attributes
+    ----------
+    y
+        The response; for Cox, the event indicator.
+    weights
+        Positive: the prior weights, rescaled to average 1, times `repeats`.
+    repeats
+        How many independent, identical observations the row stands for: its trials times its count.
+    counts, copies
+        The caller's counts while the rows are tallies, and which copy each row is once they have been
+        repeated. Otherwise None.
+    rows, index
+        Each row's position in the caller's data, and its label there.
+    unsorted
+        If the rows were sorted, the position that each had before. That decides its multipliers.
+    clusters
+        Codes 0, 1, ... for clusters or blocks of a series; None for independent rows.
+    serial, chosen_blocks
+        Whether the clusters are blocks of a series, and whether their length is left to the data.
+    drifting
+        Whether the series' own level is too persistent for an intercept to have an interval.
+    strata, strata_labels
+        Codes 0, 1, ... and what they stand for, or None.
+    strata_are_units
+        Whether the clusters are the strata, because those are small and no clusters were given.
+    start, stop
+        Cox only: a row is at risk in (start, stop]. `start` is None without delayed entry.
+    weight_function
+        The paper's h, when `weights` is a function of each model's own covariates.
+    weights_name
+        What the caller gave as weights, if they were numbers.
+    weighted, has_offset
+        Whether the caller gave weights that differ (or a function), and an offset that varies.
+    event
+        The level of a two-level response that counts as 1, when it was not a number.
+    dropped
+        How many rows were left out for missing values.
+    missing
+        How many of them each column or argument was missing in.
+    """
+
+    family: Family
+    response: str
+    y: Floats
+    weights: Floats
+    offset: Floats
+    repeats: Floats
+    rows: Integers
+    index: pd.Index
+    counts: Integers | None = None
+    copies: Integers | None = None
+    unsorted: Integers | None = None
+    clusters: Integers | None = None
+    cluster_labels: pd.Index | None = None
+    serial: bool = False
+    chosen_blocks: bool = False
+    drifting: bool = False
+    strata: Integers | None = None
+    strata_labels: pd.Index | None = None
+    strata_are_units: bool = False
+    start: Floats | None = None
+    stop: Floats | None = None
+    weight_function: Portable | None = None
+    weights_name: Hashable | None = None
+    weighted: bool = False
+    has_offset: bool = False
+    event: Hashable | None = None
+    dropped: int = 0
+    missing: Mapping[Hashable, int] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    @property
+    def n(self) -> int:
+        """The number of the caller's rows that are analysed, each as often as it counts."""
+        if self.repeats.max() == 1:
+            return len(self.y)
+        return len(self.firsts) if self.counts is None else int(self.counts[self.firsts].sum())
+
+    @cached_property
+    def places(self) -> Integers:
+        """Each row's place in the caller's order. Copies have places of their own, and trials share one."""
+        keys = self.rows if self.copies is None else self.rows * (self.copies.max() + 1) + self.copies
+        return np.unique(keys, return_inverse=True)[1]
+
+    @cached_property
+    def firsts(self) -> Integers:
+        """The first row at each of the `places`."""
+        return np.unique(self.places, return_index=True)[1]
+
+    @property
+    def counted(self) -> bool:
+        """Whether some of the caller's rows stand for several."""
+        return self.counts is not None or self.copies is not None
+
+    @property
+    def has_trials(self) -> bool:
+        """Whether the response was a proportion of several trials."""
+        return bool((self.repeats > (1 if self.counts is None else self.counts)).any())
+
+    @property
+    def unit(self) -> float:
+        """The size of a predictor: that of the response, if the two share their units."""
+        return float(np.abs(self.y).max() or 1.0) if self.family.in_response_units else 1.0
+
+    @property
+    def binary(self) -> bool:
+        """Whether the family models a probability, and every response is 0 or 1."""
+        family = self.family
+        return family.proportions and family.unit_dispersion and bool(((self.y == 0) | (self.y == 1)).all())
+
+    @property
+    def clustered(self) -> bool:
+        """Whether the caller said that rows depend on each other, in clusters or as a series."""
+        return self.clusters is not None and not self.strata_are_units
+
+    @property
+    def n_units(self) -> int:
+        """The number of independent units, each with a multiplier of its own."""
+        return len(self) if self.clusters is None else int(self.clusters.max()) + 1
+
+    @property
+    def varies_by_model(self) -> bool:
+        """Whether each model has weights of its own."""
+        return self.weight_function is not None or self.family.weighs_risk_sets
+
+    @property
+    def stratum(self) -> Integers:
+        """Each row's stratum: without strata, they are all in one."""
+        return np.zeros(len(self), np.int64) if self.strata is None else self.strata
+
+    @property
+    def stratum_bounds(self) -> Integers:
+        """For a conditional family, whose rows are sorted by stratum, where each begins and the last ends."""
+        return np.r_[0, np.cumsum(np.bincount(self.stratum))]
+
+    @cached_property
+    def caller_rows(self) -> Integers | slice:
+        """What picks each of the caller's analysed rows once, in the caller's order."""
+        return slice(None) if (np.diff(self.rows) > 0).all() else np.unique(self.rows, return_index=True)[1]
+
+    def shuffled_units(self, seed: int) -> Integers:
+        """Each row's place in a random order of the clusters, or of the caller's rows.
+
+        Any cut of that order keeps clusters whole. A series keeps its order, so its parts are consecutive.
+        """
+        units = self.places if self.clusters is None else self.clusters
+        return units if self.serial else np.random.default_rng(seed).permutation(units.max() + 1)[units]
+
+    def take(self, order: Integers) -> Self:
+        """The same with its rows rearranged."""
+        by_row = {name: getattr(self, name) for name in _BY_ROW}
+        return replace(self, **{name: own[order] for name, own in by_row.items() if own is not None})
+
+    def without(self, deleted: Booleans) -> Self:
+        """The same rows, with no weight on some."""
+        return replace(self, weights=self.weights * ~deleted)

@@ -1,0 +1,249 @@
+"""Which models are allowed. A space is never counted or listed, so it may hold any number of them."""
+
+import difflib
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from pandas.api.types import is_list_like
+
+from ..arrays import Booleans
+from ..checks import check_flags, check_lists, check_number, check_whole
+from ..errors import InputError
+from .block import Block
+from .design import Design
+from .term import Term
+
+MAX_MODELS = 2**24
+Model = tuple[Hashable, ...]  # the names of its terms
+Terms = frozenset[int]  # their positions
+
+
+@dataclass(frozen=True, eq=False)
+class Space:
+    """The rules on which terms may form a model. `allowing` reads them from the arguments of `posi`.
+
+    Attributes
+    ----------
+    names, base_columns
+        The design's, but for the names of any strata.
+    forced, focus
+        The terms in every model, and those of them that alone are covered.
+    needs, rivals
+        For a term, those that must be beside it, and those that must not.
+    listed
+        The models less their forced terms, if they were given one by one.
+    """
+
+    terms: tuple[Term, ...]
+    names: tuple[Hashable, ...]
+    base_columns: tuple[int, ...]
+    max_size: int
+    max_models: float = MAX_MODELS
+    cover_intercept: bool = False
+    forced: tuple[int, ...] = ()
+    focus: tuple[int, ...] = ()
+    needs: Mapping[int, Terms] = field(default_factory=dict)
+    rivals: Mapping[int, Terms] = field(default_factory=dict)
+    listed: tuple[Terms, ...] | None = None
+
+    @cached_property
+    def free(self) -> list[int]:
+        """The terms that are not forced."""
+        return sorted(set(range(len(self.terms))).difference(self.forced))
+
+    @cached_property
+    def forced_columns(self) -> tuple[int, ...]:
+        """The columns that every model starts with."""
+        return *self.base_columns, *self.columns_of(self.forced)
+
+    @cached_property
+    def max_columns(self) -> int:
+        """No model has more columns."""
+        widths = sorted((len(self.terms[term].columns) for term in self.free), reverse=True)
+        return len(self.forced_columns) + sum(widths[: self.max_size])
+
+    @property
+    def covered(self) -> Booleans:
+        """Which of the design's columns get intervals."""
+        every_term = self.columns_of(range(len(self.terms)))
+        covered = np.zeros(len(self.base_columns) + len(every_term), bool)
+        covered[self.columns_of(self.focus) or every_term] = True
+        covered[0] |= self.cover_intercept
+        return covered
+
+    def columns_of(self, terms: Iterable[int]) -> list[int]:
+        """The columns of some terms."""
+        return [column for term in terms for column in self.terms[term].columns]
+
+    def columns(self, model: Iterable[int]) -> list[int]:
+        """A model's columns: the forced ones, then the rest in the design's order."""
+        return [*self.forced_columns, *self.columns_of(sorted(set(model).difference(self.forced)))]
+
+    def block(self, models: Sequence[Terms]) -> Block:
+        """The columns of some models."""
+        sizes = np.array([len(model) - len(self.forced) for model in models])
+        return Block.of([self.columns(model) for model in models])._replace(sizes=sizes)
+
+    def label(self, model: Iterable[int]) -> Model:
+        """The names of some terms, in the design's order."""
+        return tuple(self.terms[term].name for term in sorted(model))
+
+    def objection(self, model: Terms) -> str:
+        """Why a model that holds the forced terms is not allowed, or "" if it is."""
+        free = model.difference(self.forced)
+        if self.listed is not None and free not in self._listed:
+            return "it is not among the models that were listed"
+        if len(free) > self.max_size:
+            return f"it has {len(free)} terms besides the forced ones, and max_size is {self.max_size}"
+        if lacking := {other for term in model for other in self.needs.get(term, ())} - model:
+            return f"an interaction needs {list(self.label(lacking))} beside it, unless hierarchy=False"
+        if any(model.intersection(self.rivals.get(term, ())) for term in model):
+            return "it holds two alternatives"
+        return ""
+
+    def may_join(self, term: int, model: Terms) -> bool:
+        """Whether a term has what it needs in a model, and no rival there."""
+        return model.issuperset(self.needs.get(term, ())) and model.isdisjoint(self.rivals.get(term, ()))
+
+    def neighbours(self, model: Terms, down: bool, up: bool) -> list[Terms]:
+        """The models that differ by one term or, in a list, the nearest that are nested with this one."""
+        if self.listed is None:
+            changed = (model ^ {term} for term in self.free if (down if term in model else up))
+            return [other for other in changed if not self.objection(other)]
+        models = [other.union(self.forced) for other in self.listed]
+        smaller = [other for other in models if down and other < model]
+        larger = [other for other in models if up and other > model]
+        nearest = [one for one in smaller if not any(one < other for other in smaller)]
+        return nearest + [one for one in larger if not any(one > other for other in larger)]
+
+    def resolve(self, terms: Any) -> Terms:
+        """The allowed model that some names stand for. Forced terms may be left out."""
+        model = frozenset({*self.positions(terms, "terms"), *self.forced})
+        if reason := self.objection(model) if model else "it has no terms":
+            raise InputError(
+                f"The model {list(self.label(model))} is outside the collection: {reason}. The intervals "
+                "hold only for models in it. Run posi on a collection with every model you might have chosen."
+            )
+        return model
+
+    def positions(self, names: Any, argument: str) -> tuple[int, ...]:
+        """The positions of one named term, or of several."""
+        if names is None:
+            return ()
+        single = isinstance(names, str) or not isinstance(names, Iterable)
+        if isinstance(names, str) and names not in self._positions:
+            names, single = names.split(" + "), False  # as summaries print a model
+        names = [names] if single else list(names)
+        for name in names:
+            if (
+                isinstance(name, bool | np.bool_)
+                or not isinstance(name, Hashable)
+                or name not in self._positions
+            ):
+                known = {str(term): term for term in self._positions}
+                nearest = [known[text] for text in difflib.get_close_matches(str(name), known, 8, 0.0)]
+                raise InputError(
+                    f"{argument} holds {name!r}, which is not a term. The nearest are {nearest}."
+                )
+        return tuple(dict.fromkeys(self._positions[name] for name in names))
+
+    @cached_property
+    def _positions(self) -> dict[Hashable, int]:
+        return {term.name: position for position, term in enumerate(self.terms)}
+
+    @cached_property
+    def _listed(self) -> frozenset[Terms]:
+        return frozenset(self.listed or ())
+
+
+def allowing(
+    design: Design,
+    max_size: int | None = None,
+    always: Any = None,
+    focus: Any = None,
+    models: Any = None,
+    alternatives: Any = None,
+    hierarchy: bool = True,
+    max_models: float = MAX_MODELS,
+    cover_intercept: bool = False,
+) -> Space:
+    """The space that the arguments of `posi` describe."""
+    _check_arguments(design, hierarchy, cover_intercept)
+    if models is not None and (max_size is not None or alternatives is not None):
+        raise InputError("models= lists the whole collection, so it cannot go with max_size or alternatives.")
+    terms, names = design.terms, design.names[: len(design.names) - len(design.strata_columns)]
+    size = len(terms) if max_size is None else check_whole("max_size", max_size)
+    space = Space(terms, names, design.base_columns, size, check_number("max_models", max_models, 1))
+
+    needs = _terms_within(terms) if hierarchy and models is None else {}
+    focused = space.positions(focus, "focus")
+    named = {*focused, *space.positions(always, "always")}
+    forced = tuple(sorted(named.union(*(needs.get(term, ()) for term in named))))
+    space = replace(space, cover_intercept=bool(cover_intercept), focus=focused, forced=forced, needs=needs)
+    if models is None:
+        space = replace(space, rivals=_read_rivals(space, alternatives), max_size=min(size, len(space.free)))
+    else:
+        listed = _read_models(space, models)
+        space = replace(space, listed=listed, max_size=max(map(len, listed)))
+    _check_coding(space)
+    return space
+
+
+def _check_arguments(design: Design, hierarchy: bool, cover_intercept: bool) -> None:
+    check_flags(cover_intercept=cover_intercept, hierarchy=hierarchy)
+    if not design.terms:
+        raise InputError("There are no terms to choose among. Pass at least one covariate.")
+    if cover_intercept and not design.intercept:
+        raise InputError("cover_intercept=True needs an intercept, and these models have none.")
+    if cover_intercept and design.strata_intercepts:
+        raise InputError(
+            "With strata, the intercept is only the first stratum's, so cover_intercept=True would "
+            "mislead. For their intercepts, write the strata as a factor, and put it in always=."
+        )
+
+
+def _terms_within(terms: Sequence[Term]) -> dict[int, Terms]:
+    """For each interaction, the terms of lower order within it."""
+    return {
+        position: frozenset(other for other, lower in enumerate(terms) if lower.parts < term.parts)
+        for position, term in enumerate(terms)
+        if len(term.parts) > 1
+    }
+
+
+def _read_rivals(space: Space, alternatives: Any) -> dict[int, Terms]:
+    if not (alternatives is None or is_list_like(alternatives)):
+        raise InputError("alternatives must be a list of groups of terms, such as [['x', 'log(x)']].")
+    groups = [] if alternatives is None else list(alternatives)
+    rivals: dict[int, Terms] = {}
+    for group in [groups] if all(isinstance(name, str) for name in groups) else groups:
+        terms = frozenset(space.positions(group, "alternatives"))
+        if len(terms.intersection(space.forced)) > 1:
+            raise InputError(f"{list(space.label(terms))} are alternatives, so at most one can be forced.")
+        rivals |= {term: terms.union(rivals.get(term, ())) - {term} for term in terms}
+    return rivals
+
+
+def _read_models(space: Space, models: Any) -> tuple[Terms, ...]:
+    given = check_lists("models", models, "terms, such as [['a'], ['a', 'b']]")
+    free = dict.fromkeys(frozenset(space.positions(own, "models")).difference(space.forced) for own in given)
+    if frozenset() in free and not space.forced:
+        raise InputError("models holds a model with no terms. Leave it out: it has nothing to cover.")
+    return tuple(sorted(free, key=bool))  # as they are numbered: the forced terms alone come first
+
+
+def _check_coding(space: Space) -> None:
+    """A term's dummies omit the levels that other terms stand in for, so it cannot go without them."""
+    smallest = (frozenset({term, *space.needs.get(term, ())}) for term in range(len(space.terms)))
+    for model in space.listed or smallest:
+        present = model.union(space.forced)
+        for term in (space.terms[position] for position in sorted(present)):
+            if term.coded_against and (lacking := term.coded_against.difference(space.label(present))):
+                names = list(space.label(space.positions(lacking, "terms")))
+                raise InputError(
+                    f"The columns of {term.name!r} omit levels that {names} stand in for, so no model "
+                    f"can have it without them. Pass always={names}, or rewrite the formula."
+                )

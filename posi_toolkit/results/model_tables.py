@@ -1,0 +1,96 @@
+"""The estimates of a collection's models: refitted while the data is at hand, and otherwise those saved."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from ..arrays import Floats, joined
+from ..errors import InputError
+from ..inference import Estimates, allowances
+from ..models import Model
+from ..runtime import Runner
+from ..storage import live
+from ..sweep import Batch, Keep, Lines, Submodels, Tabulate, sweep
+from .saved import check_refit, needed
+
+MAX_TABLE_ROWS = 20_000_000
+MAX_SAVED_ROWS = 2**18
+_NO_NUMBERS, _NO_CODES = np.zeros(0), np.zeros(0, np.int64)
+_NO_LINES = Lines(
+    _NO_CODES, _NO_CODES, _NO_CODES, Estimates(_NO_NUMBERS, _NO_NUMBERS, _NO_NUMBERS, _NO_CODES, _NO_NUMBERS)
+)
+_WITNESSES = 16
+
+
+@dataclass(frozen=True, eq=False)
+class ModelTables:
+    """Those of one form of the response.
+
+    Attributes
+    ----------
+    allowances
+        By column, the factor by which simultaneous intervals allow for extreme units.
+    saved, lines, complete
+        The models whose estimates are held, those estimates, and whether that is all of them.
+    """
+
+    response: str
+    variance: str
+    allowances: Floats
+    saved: tuple[Model, ...] = ()
+    lines: Lines = _NO_LINES
+    complete: bool = False
+    collection: Submodels | None = live()
+
+    @classmethod
+    def of(cls, collection: Submodels, variance: str) -> Self:
+        """With nothing held."""
+        design = collection.design
+        factors: Floats = np.ones(len(design.names))
+        if variance == "guarded":
+            factors = allowances(design, collection.reduced, collection.probes)
+        return cls(design.sample.response, variance, factors, collection=collection)
+
+    def one(self, model: Model) -> Lines:
+        """The lines of one model."""
+        if model in self.saved:
+            return self.lines.take(self.lines.model == self.saved.index(model))
+        return self._refit(model) if model else _NO_LINES
+
+    def every(self, runner: Runner, column: int | None = None) -> tuple[Sequence[Model], Lines]:
+        """Every model, and the lines of all its covered coefficients or of one."""
+        if self.complete:
+            return self.saved, self.lines if column is None else self.lines.take(self.lines.column == column)
+        collection = needed(self.collection, "every model of this collection")
+        if column is not None:
+            collection = collection.reporting(column)
+        elif collection.n_coefficients > MAX_TABLE_ROWS:
+            raise InputError(
+                f"The table would have about {collection.n_coefficients:,.0f} rows, above the limit of "
+                f"{MAX_TABLE_ROWS:,}. Call conf_int on the models that you need, or set focus=."
+            )
+        return list(collection.models), sweep([Tabulate(collection, self.variance)], [Keep()], runner)[0]
+
+    def holding(self, models: Sequence[Model] | None, runner: Runner) -> Self:
+        """The same, holding the estimates of some models or of all."""
+        if models is None:
+            every, lines = self.every(runner)
+            return replace(self, saved=tuple(every), lines=lines, complete=True)
+        parts = [
+            own._replace(model=np.full(len(own.model), m)) for m, own in enumerate(map(self.one, models))
+        ]
+        return replace(self, saved=tuple(models), lines=joined([_NO_LINES, *parts]), complete=False)
+
+    def on(self, collection: Submodels) -> Self:
+        """The same with the data, which must give the estimates that are held."""
+        own = replace(self, collection=collection)
+        for model in (*self.saved[:: len(self.saved) // _WITNESSES | 1], *self.saved[-1:]):
+            check_refit(self.one(model).estimates, own._refit(model).estimates)
+        return own
+
+    def _refit(self, model: Model) -> Lines:
+        collection = needed(self.collection, f"the model {list(model)}")
+        block = collection.space.block([collection.space.resolve(model)])
+        return Tabulate(collection, self.variance).lines(Batch(collection, block))

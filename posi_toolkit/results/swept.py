@@ -1,0 +1,147 @@
+"""What the results of a sweep have in common: the bootstrap's maxima, and the C-condition."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import pandas as pd
+from scipy.special import ndtr
+
+from ..arrays import Floats
+from ..certificates import UniformCheck
+from ..checks import check_share
+from ..data import Recipe
+from ..errors import InputError
+from ..inference import Maxima
+from ..runtime import Runner
+from ..storage import live
+from ..sweep import FeaturesChanged
+from .condition import Condition, check_all
+from .report import Report
+from .saved import Saved, needed
+
+_CHEAP = 5e6  # models times rows times columns that a summary, or saving, may check unasked
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Swept(Saved):
+    """Its `_collections` are one for each form of the response, which `_responses` names."""
+
+    level: float
+    variance: str
+    _facts: Mapping[str, str]
+    _flagged: Mapping[str, int]
+    _maxima: Maxima
+    _recipe: Recipe
+    _responses: tuple[Hashable, ...] = (None,)
+    _condition: Condition | None = None
+    _collections: tuple[Any, ...] | None = live()
+    _runner: Runner = live(Runner())
+
+    @property
+    def critical_value(self) -> float:
+        raise NotImplementedError
+
+    @property
+    def n_resamples(self) -> int:
+        return len(self._maxima.values)
+
+    @property
+    def flagged(self) -> dict[str, int]:
+        """How many models have an unbounded interval, by the status of the first such coefficient."""
+        return dict(self._flagged)
+
+    @property
+    def null_distribution(self) -> Floats:
+        """The largest statistic of each draw, sorted. With `balanced`, each size's is standardised first."""
+        return self._drawn.values.copy()
+
+    @cached_property
+    def condition(self) -> Condition:
+        """The C-condition from the data alone: for the worst target in an ellipsoid around each fit.
+
+        An ellipsoid's squared radius is the chi-square quantile with the critical value's two-sided
+        tail probability, or Bonferroni's where there is no critical value.
+        """
+        if self._collections is None and self._condition is not None:
+            return self._condition
+        checks = self._checks()
+        where = "the worst in an ellipsoid around each fit, with a chi-square tail probability of"
+        return check_all(checks, self._runner, f"{where} {checks[0].tail:.3g}")
+
+    def check_condition(self, targets: Any, *, response: Hashable = None) -> Condition:
+        """The C-condition at given targets, such as a simulation's truth.
+
+        Parameters
+        ----------
+        targets : "null" or mapping
+            "null" puts the slopes at zero, and the intercepts and a screen's covariates at their own fit.
+            A mapping takes every model (a tuple of terms, or a feature) to its coefficients: a Series
+            by name, or values in order, with the intercept first and a screened feature last. Any
+            intercepts of strata are taken from the fit, unless they are given too.
+        response : optional
+            With several forms of the response, the one that a mapping is for; by default the first.
+
+        Returns
+        -------
+        Condition
+        """
+        checks, place = self._checks(), self._place(response)
+        if isinstance(targets, str) and targets == "null":
+            return check_all([own.at_null() for own in checks], self._runner, "the null: no slopes")
+        if not isinstance(targets, Mapping | pd.Series):
+            raise InputError(
+                "targets must be 'null', or a mapping from each model (a tuple of terms, or a screened "
+                "feature) to its coefficients, intercept first."
+            )
+        given = replace(checks[place], targets=checks[place].collection.read_targets(targets))
+        return check_all([given], self._runner, "as given")
+
+    @property
+    def _drawn(self) -> Maxima:
+        """The maxima, or a refusal if there are none."""
+        return self._maxima
+
+    def _level(self, level: float | None) -> float:
+        return self.level if level is None else check_share("level", level)
+
+    def _place(self, response: Hashable) -> int:
+        if response not in self._responses:
+            raise InputError(
+                f"response must be None or one of {list(self._responses[1:])}, not {response!r}."
+            )
+        return self._responses.index(response)
+
+    def _checks(self) -> list[UniformCheck]:
+        collections, tail = (
+            needed(self._collections, "what the C-condition needs"),
+            2 * ndtr(-self.critical_value),
+        )
+        if not 0 < tail < 1:
+            tail = (1 - self.level) / sum(own.n_coefficients for own in collections)
+        return [UniformCheck(own, self.variance, float(tail)) for own in collections]
+
+    def _cheap_condition(self) -> Condition | None:
+        """The condition, if it is known or quick to check."""
+        if self._collections is None:
+            return self._condition
+        cheap = "condition" in vars(self) or sum(own.work for own in self._checks()) <= _CHEAP
+        return self.condition if cheap else self._condition
+
+    def _with_condition(self, overview: Report) -> Report:
+        try:
+            condition = self._cheap_condition()
+            line = (
+                condition._overview().facts["Valid form"] if condition else "not checked yet: see .condition"
+            )
+        except FeaturesChanged:
+            line = "cannot be checked: the features were modified after the screen ran"
+        return replace(overview, facts={**overview.facts, "C-condition": line})
+
+    def _for_saving(self) -> Self:
+        try:
+            condition = self._cheap_condition()
+        except FeaturesChanged:
+            condition = None
+        return replace(self, _condition=condition and condition._for_saving())

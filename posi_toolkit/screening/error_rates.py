@@ -1,0 +1,76 @@
+"""From a screen's draws to the features that pass."""
+
+import itertools
+from collections.abc import Callable
+
+import numpy as np
+from scipy.special import ndtri
+
+from ..arrays import Booleans, Floats
+from ..errors import InputError
+from ..inference import Maxima, holm, order_for
+from ..runtime import Runner, single_threaded_blas
+from ..sweep import Keep, Marginals, Max, StepDown, Strongest, sweep
+from .plan import Plan
+from .screening import Screening
+from .tests import Screened, Tests
+
+# Draws cannot show how extreme a feature is when its own effect, or a rare one's skewness, dominates them.
+# Holm's bound can. It overrules them at this many times its p-value, and so adds at most a tenth of alpha.
+_HOLM_PRICE = 10.0
+_MAX_KEPT_DRAWS = 2**27
+
+
+def run_screen(screening: Screening, runner: Runner) -> tuple[Screened, Floats, Maxima]:
+    """Fit and test every feature. Also returns the step-down p-values, and the maxima for the intervals."""
+    n_draws = screening.plan.n_draws
+    screened, maxima, kinds = sweep([screening], [Keep(), Max(), StepDown(screening.plan.side)], runner)
+    tests = screened.tests
+    adjusted = tests.p_value.copy() if n_draws else np.full(len(tests.n), np.nan)
+    tested = ~np.isnan(tests.strength)
+    for tails, exceedances in zip(tests.tails.T, kinds, strict=False):
+        drawn = exceedances.p_values(n_draws)
+        if screening.permutation is not None:
+            drawn = np.minimum(drawn, np.maximum(_HOLM_PRICE * holm(tails[tested]), 1 / (1 + n_draws)))
+        adjusted[tested] = np.maximum(adjusted[tested], drawn)
+    return screened, adjusted, Maxima.of(maxima)
+
+
+def thresholds(marginals: Marginals, plan: Plan, count: int, alpha: float, runner: Runner) -> Floats:
+    """For k = 1 to `count`, each kind's evidence that k or more nulls exceed with chance `alpha`."""
+    if count * plan.n_draws > _MAX_KEPT_DRAWS:
+        raise InputError(
+            f"This error rate needs the {count:,} largest statistics of each draw, above the limit of "
+            f"{_MAX_KEPT_DRAWS:,} in all. Lower k, fdp or n_resamples, or use fdr=True."
+        )
+    reducer, order = Strongest(count, plan.side), order_for(1 - alpha, plan.n_draws) - 1
+    with single_threaded_blas():
+        [kinds] = sweep([Screening.of(marginals, plan)], [reducer], runner)
+    floor = np.full((count, plan.n_draws), max(-ndtri(alpha if plan.side else alpha / 2), 0.0), np.float32)
+    kinds = reducer.combine([kinds, [floor] * len(kinds)])  # no threshold is below that of a single test
+    return np.column_stack([np.sort(np.sort(kind, axis=0)[::-1], axis=1)[:, order] for kind in kinds])
+
+
+def rejections(
+    tests: Tests,
+    family_wise: Booleans,
+    alpha: float,
+    k: int,
+    fdp: float | None,
+    limits: Callable[[int], Floats],
+) -> Booleans:
+    """Those that bound the chance of k false ones, or of a share `fdp`. `limits` gives `thresholds`."""
+    candidates = tests.p_value <= alpha
+    if fdp is not None:
+        k = int(fdp * (candidates.sum() + 1)) + 1
+    if k == 1 or (fdp is not None and family_wise.sum() < 1 / fdp - 1):
+        return family_wise
+    found = limits(min(k, len(candidates) + 1))
+
+    def tolerating(count: int) -> Booleans:
+        return family_wise | (candidates & (tests.evidence > found[min(count, len(found)) - 1]).all(axis=1))
+
+    if fdp is None:
+        return tolerating(k)
+    # Romano and Wolf's rule: tolerate one more false rejection for as long as the total allows it.
+    return next(own for count in itertools.count(1) if (own := tolerating(count)).sum() < count / fdp - 1)

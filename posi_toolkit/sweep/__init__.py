@@ -1,0 +1,10 @@
+"""The one loop over models: a collection makes batches, a measure computes, and reducers keep a little."""
+
+from .bootstrap import Bootstrap, bootstraps, wald_maxima
+from .collection import Batch, Collection
+from .fixed_design import PosiConstant, fixed_design_constant
+from .marginals import FeaturesChanged, Marginals
+from .reducers import Keep, Max, StepDown, Strongest, Total
+from .submodels import Submodels, submodels_of
+from .sweep import Measured, Null, Reducer, sweep
+from .tabulate import Lines, Tabulate

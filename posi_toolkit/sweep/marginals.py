@@ -1,0 +1,117 @@
+"""The collection of `screen`: the covariates, and one feature at a time."""
+
+import copy
+import itertools
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Floats, Integers, blocks
+from ..data import read_reported
+from ..engine import QUICK, Added, Fitter, absorb_if_quicker
+from ..errors import InputError
+from ..models import Block, Design, Features, extreme_units, rescale
+from ..tables import digest, name_index
+from .collection import Batch, Collection, no_target
+
+_BLOCK_WORK = 2e9
+
+
+class FeaturesChanged(InputError):
+    """The features are no longer those that were screened."""
+
+
+class Marginals(Collection):
+    """Only the features' coefficients are covered.
+
+    Attributes
+    ----------
+    checksums
+        Of each column when it was screened. The features are the caller's own array, and so may change.
+    """
+
+    checksums: Integers | None = None
+
+    def __init__(self, design: Design, features: Features) -> None:
+        self.design, self.features, self.labels = design, features, features.labels
+        self.null_columns = shared = range(len(design.names))
+        self.fitter = replace(Fitter.of(design, np.zeros(len(shared), bool)).warmed(shared), tolerance=QUICK)
+        self.reduced = absorb_if_quicker(self.fitter, design, shared, exactly=True)
+        self.n_coefficients = int(self.labels.starts[-1])
+        self.width = len(shared) + self.n_coefficients / len(self)
+
+    def __len__(self) -> int:
+        return len(self.labels.names)
+
+    def sealed(self, checksums: Integers) -> Self:
+        """The same, refusing to read features that no longer have these checksums."""
+        sealed = copy.copy(self)
+        sealed.checksums = checksums
+        return sealed
+
+    def batch(self, part: range) -> Batch:
+        """An interaction's model has its lower terms among the covariates."""
+        design, own = self.design, self
+        if (lower := self.features.lower.get(part.start)) is not None:
+            columns, names = np.vstack([design.columns, lower.columns]), design.names + lower.names
+            own = Marginals(replace(design, columns=columns, names=names), self.features)
+        starts, shared = self.starts(part), len(own.design.names)
+        bounds = starts + shared * np.arange(len(starts))
+        members = np.full(bounds[-1], -1)
+        members[bounds[:-1, None] + np.arange(shared)] = np.arange(shared)
+        members[members < 0] = shared + np.arange(starts[-1])
+        values = self.features.read(part.start, part.stop)
+        added = Added(values, self.labels.coefficients(part) if design.sample.varies_by_model else ())
+        return Batch(
+            own, Block(members, bounds, np.ones(len(part), np.int64)), added, self._check(part, values)
+        )
+
+    def starts(self, part: range) -> Integers:
+        """Where each of some features' columns begin in their batch, and where the last end."""
+        return self.labels.starts[part.start : part.stop + 1] - self.labels.starts[part.start]
+
+    def affordable(self) -> float:
+        return _BLOCK_WORK / self.fitting_work(len(self.design.sample))
+
+    def cut(self, size: float) -> list[range]:
+        """Each interaction has a block of its own."""
+        cuts = {len(self), *(part.start for part in blocks(len(self), size)), *self.features.lower}
+        cuts.update(position + 1 for position in self.features.lower)
+        return [range(first, last) for first, last in itertools.pairwise(sorted(cuts))]
+
+    def labelled(self, columns: Mapping[str, Any]) -> pd.DataFrame:
+        return pd.DataFrame(columns, name_index(self.labels.names, "feature"))
+
+    def label(self, number: int) -> tuple[Any, str]:
+        [name] = self.labels.names[[number]].tolist()
+        return name, str(name)
+
+    def read_targets(self, targets: Mapping[Any, Any]) -> list[Floats]:
+        found, lower = [], self.features.lower
+        for j, name in enumerate(self.labels.names):
+            if name not in targets:
+                raise no_target(name)
+            within = lower[j].names if j in lower else ()
+            names = [*self.design.names, *within, *self.labels.levels.get(j, [name])]
+            found.append(read_reported(targets[name], names, self.design, f"targets[{name!r}]"))
+        return found
+
+    def _check(self, part: range, columns: Floats) -> Integers:
+        """Refuse columns that cannot be fitted, or that have changed. Returns their checksums."""
+        checksums, sizes = digest(columns[:, self.design.sample.caller_rows])
+        first = self.labels.starts[part.start]
+        if self.checksums is not None and (checksums != self.checksums[first : first + len(columns)]).any():
+            raise FeaturesChanged(
+                "The features were modified after the screen ran. Screen them again, or screen a copy."
+            )
+        for j in np.flatnonzero(extreme_units(sizes, self.design.sample.unit)).tolist():
+            name = self.labels.coefficients(part)[j]
+            if np.isfinite(sizes[j]):
+                raise rescale(name, sizes[j])
+            raise InputError(
+                f"Feature {name!r} holds an infinite value. Replace it, with NaN if it is unknown."
+            )
+        return checksums

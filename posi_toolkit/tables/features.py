@@ -1,0 +1,93 @@
+"""A table's columns as the features of a screen."""
+
+from collections.abc import Hashable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Floats, Integers
+from ..models import FeatureNames, LowerTerms, check_size
+from .labels import Factor
+from .rows import unless_all
+from .table import Table
+from .vectors import as_numbers, is_factor
+
+
+class Built(NamedTuple):
+    """A feature that is not a numeric column: a factor's codes, or finished columns."""
+
+    name: Hashable
+    values: Any
+    factor: Factor | None = None
+    names: tuple[str, ...] = ()
+    lower: LowerTerms | None = None
+
+    def take(self, order: Integers) -> "Built":
+        """The same on rearranged rows."""
+        lower = self.lower and self.lower._replace(columns=self.lower.columns[:, order])
+        return self._replace(values=self.values[..., order], lower=lower)
+
+    @property
+    def width(self) -> int:
+        return self.factor.width if self.factor else len(self.values)
+
+
+class TableFeatures:
+    """Features read from the caller's table a block at a time. Reading changes no state.
+
+    Parameters
+    ----------
+    sources
+        Each feature's column in `table`. It is ignored for those in `built`.
+    built
+        The other features, on the sample's rows, by their position.
+    """
+
+    def __init__(self, table: Table, rows: Integers, sources: Integers, built: dict[int, Built]) -> None:
+        self.table, self.sources, self.built = table, sources, built
+        self.length, self.rows = len(rows), unless_all(rows, table.length)
+        self.direct = np.ones(len(sources), bool)
+        self.direct[list(built)] = False
+        widths = np.ones(len(sources), np.int64)
+        widths[list(built)] = [feature.width for feature in built.values()]
+        names = table.names
+        if (sources < 0).any():
+            every = [built[j].name if j in built else names[i] for j, i in enumerate(sources)]
+            names = pd.Index(every, tupleize_cols=False)
+        elif not np.array_equal(sources, np.arange(len(names))):
+            names = names[sources]
+        levels = {j: feature.names for j, feature in built.items() if feature.names}
+        self.labels = FeatureNames(names, np.r_[0, np.cumsum(widths)], levels)
+        self.lower: Mapping[int, LowerTerms] = {j: f.lower for j, f in built.items() if f.lower}
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle leaves out the table's other columns, which may identify people."""
+        sources = np.where(self.direct, np.cumsum(self.direct) - 1, -1)
+        return vars(self) | {"table": self.table.only(self.sources[self.direct]), "sources": sources}
+
+    def read(self, first: int, last: int) -> Floats:
+        last = min(last, len(self.sources))
+        direct = self.direct[first:last]
+        numbers = self.table.read(self.sources[first:last][direct], self.rows)
+        if direct.all():
+            return numbers
+        starts = self.labels.starts[first : last + 1] - self.labels.starts[first]
+        out = np.empty((starts[-1], self.length))
+        out[starts[:-1][direct]] = numbers
+        for j in np.flatnonzero(~direct).tolist():
+            feature, own = self.built[first + j], out[starts[j] : starts[j + 1]]
+            if feature.factor:
+                feature.factor.fill(own, feature.values)
+            else:
+                own[:] = feature.values
+        return out
+
+
+def column_feature(values: Any, name: Hashable, spanned: bool, tallied: bool) -> Built:
+    """A column whose type is not a number's."""
+    if not is_factor(values):
+        return Built(name, as_numbers(values, name)[None])
+    factor, codes = Factor.of(values, name, not spanned, tallied)
+    check_size(len(codes), factor.width, {name: factor.width})
+    return Built(name, codes.astype(np.int16), factor, factor.names)
