@@ -17,8 +17,9 @@ except ImportError as error:
     raise ImportError("Plots need matplotlib: pip install 'posi_toolkit[plot]'.") from error
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers and in grey.
-_BLUE, _PALE, _ORANGE, _GREY = "#0072B2", "#B9DCF0", "#D55E00", "#8C8C8C"
+_BLUE, _MIDDLE, _PALE, _ORANGE, _GREY = "#0072B2", "#74B4DA", "#B9DCF0", "#D55E00", "#8C8C8C"
 _AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
+_NOTICE: dict[str, Any] = {"ha": "center", "backgroundcolor": "white"}
 _STEPS = [1, 2, 5, 10]
 _RASTER = 2000
 _MAX_CHOICES = 30
@@ -33,22 +34,14 @@ def intervals(table: pd.DataFrame, units: Floats, level: float, ax: Any) -> Any:
     label = f"{_percent(level)} after selection"
     ax.hlines(rows[bounded], shown.lower, shown.upper, color=_BLUE, linewidth=1.6, label=label)
     label = f"{_percent(level)} naive"
-    ax.hlines(
-        rows[bounded], shown.naive_lower, shown.naive_upper, color=_PALE, linewidth=8, zorder=1, label=label
-    )
+    naive = shown.naive_lower, shown.naive_upper
+    ax.hlines(rows[bounded], *naive, color=_PALE, linewidth=8, zorder=1, label=label)
     ax.plot(shown.estimate, rows[bounded], "o", color=_BLUE, markersize=5)
     for row in rows[~bounded]:
-        place = {
-            "transform": ax.get_yaxis_transform(),
-            "ha": "center",
-            "va": "center",
-            "backgroundcolor": "white",
-        }
+        place = {"transform": ax.get_yaxis_transform(), "va": "center", **_NOTICE}
         ax.text(0.5, row, f"unbounded: {table.status.iloc[row]}", color=_ORANGE, fontsize="small", **place)
     if table.empty:
-        ax.text(
-            0.5, 0.5, "No terms were selected", transform=ax.transAxes, ha="center", backgroundcolor="white"
-        )
+        ax.text(0.5, 0.5, "No terms were selected", transform=ax.transAxes, **_NOTICE)
     labels = [
         str(name) if unit == 1 else f"{name} (per {unit:.3g})"
         for name, unit in zip(table.index, units, strict=True)
@@ -65,9 +58,7 @@ def curve(table: pd.DataFrame, choices: Sequence[Hashable], name: Hashable, leve
     shown = choices if len(choices) <= _MAX_CHOICES else ()
     marks = [(str(term), [term in model for model in table.model]) for term in shown]
     if "response" in table:
-        marks += [
-            (f"Response: {own}", (table.response == own).tolist()) for own in sorted(set(table.response))
-        ]
+        marks += [(f"Response: {own}", list(table.response == own)) for own in sorted(set(table.response))]
     ax = _axes(ax, 3.4 + 0.17 * len(marks))
     count, many = len(table), len(table) > _RASTER
     ends = np.r_[0.0, table.lower, table.upper, table.estimate]
@@ -81,17 +72,9 @@ def curve(table: pd.DataFrame, choices: Sequence[Hashable], name: Hashable, leve
         return np.r_[values, values[-1]]
 
     band: dict[str, Any] = {"step": "post", "linewidth": 0, "rasterized": many}
-    ax.fill_between(
-        edges, steps("lower"), steps("upper"), color=_PALE, label=f"{_percent(level)} simultaneous", **band
-    )
-    ax.fill_between(
-        edges,
-        steps("naive_lower"),
-        steps("naive_upper"),
-        color="#74B4DA",
-        label=f"{_percent(level)} naive",
-        **band,
-    )
+    for prefix, colour, kind in ("", _PALE, "simultaneous"), ("naive_", _MIDDLE, "naive"):
+        limits = steps(f"{prefix}lower"), steps(f"{prefix}upper")
+        ax.fill_between(edges, *limits, color=colour, label=f"{_percent(level)} {kind}", **band)
     ax.step(edges, steps("estimate"), where="post", color="black", linewidth=1.3, label="Estimate")
     ax.axhline(0, color=_ORANGE, linewidth=0.9)
 
@@ -104,9 +87,8 @@ def curve(table: pd.DataFrame, choices: Sequence[Hashable], name: Hashable, leve
         extent = (0.5, count + 0.5, heights[-1] - pitch / 2, heights[0] + pitch / 2)
         smoothing = {"interpolation": "antialiased" if count > 500 else "none"}
         ax.imshow(stripes, cmap="Greys", vmin=0, vmax=1.3, extent=extent, aspect="auto", **smoothing)
-    ax.set_yticks(
-        [tick for tick in ticker.MaxNLocator(6, steps=_STEPS).tick_values(low, high) if low <= tick <= high]
-    )
+    ticks = ticker.MaxNLocator(6, steps=_STEPS).tick_values(low, high)
+    ax.set_yticks(ticks[(ticks >= low) & (ticks <= high)])
     ax.set_yticks(heights, [label for label, _ in marks], minor=True, fontsize="small", **_AS_TEXT)
     ax.tick_params(axis="y", which="minor", length=0)
     ax.spines["left"].set_bounds(low, high)
@@ -131,15 +113,8 @@ def features(table: pd.DataFrame, selected: Booleans | None, alpha: float, ax: A
     heights, line, what = raw, -np.log10(alpha / max(tested.sum(), 1)), "p-value"
     if raw[~chosen].max(initial=0.0) >= raw[chosen].min(initial=np.inf):
         heights, line, what = adjusted, -np.log10(alpha), "adjusted p-value"
-    dots: dict[str, Any] = {
-        "linestyle": "",
-        "marker": "o",
-        "markeredgewidth": 0,
-        "rasterized": len(table) > _RASTER,
-    }
-    ax.plot(
-        places[tested & ~chosen], heights[tested & ~chosen], color=_GREY, markersize=2.6, alpha=0.6, **dots
-    )
+    dots, rest = _dots(table) | {"marker": "o"}, tested & ~chosen
+    ax.plot(places[rest], heights[rest], color=_GREY, markersize=2.6, alpha=0.6, **dots)
     if chosen.any():
         label = f"{chosen.sum():,} selected"
         ax.plot(places[chosen], heights[chosen], color=_BLUE, markersize=4, label=label, **dots)
@@ -159,9 +134,8 @@ def features(table: pd.DataFrame, selected: Booleans | None, alpha: float, ax: A
         if all(abs(j - m) > 0.25 * len(table) or abs(heights[j] - heights[m]) > 0.06 * top for m in named):
             right = j < 0.8 * len(table)
             place = {"textcoords": "offset points", "ha": "left" if right else "right", "fontsize": "small"}
-            ax.annotate(
-                str(table.index[j]), (places[j], heights[j]), (4 if right else -4, 2), **place, **_AS_TEXT
-            )
+            point, shift = (places[j], heights[j]), (4 if right else -4, 2)
+            ax.annotate(str(table.index[j]), point, shift, **place, **_AS_TEXT)
             named.append(j)
     ax.xaxis.set_major_locator(ticker.MaxNLocator(8, integer=True, steps=_STEPS))
     ax.set(ylim=(0, top), xlabel="Feature, in the order given", ylabel=r"$-\log_{10}$ " + what)
@@ -198,26 +172,23 @@ def condition(table: pd.DataFrame, ax: Any) -> Any:
     else:
         ax.update_datalim([(places[0], 0.0)])
     heights = np.minimum(values, 1.3 * finite.max())
-    dots: dict[str, Any] = {
-        "linestyle": "",
-        "markeredgewidth": 0,
-        "alpha": 0.75,
-        "rasterized": len(table) > _RASTER,
-    }
+    dots = _dots(table) | {"alpha": 0.75, "markersize": 2.6 if len(table) > 300 else 4.5}
     for own, verdict, colour, marker in [
         (values <= LIMIT, "hold", _BLUE, "o"),
         ((values > LIMIT) & np.isfinite(values), "miss", _ORANGE, "o"),
         (np.isinf(values), "unbounded", _ORANGE, "^"),
     ]:
         if own.any():
-            label, size = f"{own.sum():,} {verdict}", 2.6 if len(table) > 300 else 4.5
-            ax.plot(
-                places[own], heights[own], color=colour, marker=marker, markersize=size, label=label, **dots
-            )
+            label = f"{own.sum():,} {verdict}"
+            ax.plot(places[own], heights[own], color=colour, marker=marker, label=label, **dots)
     ax.axhline(LIMIT, color="black", linewidth=0.9, linestyle="--", label="Limit")
     ax.xaxis.set_major_locator(ticker.MaxNLocator(10, integer=True, steps=_STEPS, min_n_ticks=1))
     ax.set_ylabel("Curvature condition")
     return _finish(ax)
+
+
+def _dots(table: pd.DataFrame) -> dict[str, Any]:
+    return {"linestyle": "", "markeredgewidth": 0, "rasterized": len(table) > _RASTER}
 
 
 def _axes(ax: Any, height: float) -> Any:
@@ -235,14 +206,8 @@ def _finish(ax: Any) -> Any:
     for line in ax.lines:
         if line.get_transform() is ax.get_xaxis_transform(which="grid"):
             line.set_ydata([0, 1 - share])
-    style = {
-        "edgecolor": "0.85",
-        "fancybox": False,
-        "fontsize": "small",
-        "columnspacing": 1.4,
-        "handlelength": 1.6,
-    }
-    ax.legend(loc="upper left", ncols=4, borderaxespad=0.3, **style)
+    style = {"edgecolor": "0.85", "fancybox": False, "fontsize": "small"}
+    ax.legend(loc="upper left", ncols=4, borderaxespad=0.3, columnspacing=1.4, handlelength=1.6, **style)
     return ax
 
 

@@ -10,8 +10,8 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from .api.screen import screen
 from .arrays import Booleans
 from .checks import check_whole
+from .data import as_family
 from .errors import InputError
-from .losses import as_family
 from .tables import Surv, as_table, encode_labels, is_factor, refuse_row_numbers
 
 
@@ -63,12 +63,8 @@ class ScreenSelector(SelectorMixin, BaseEstimator):
         n_jobs: int | None = None,
     ) -> None:
         self.family, self.alpha, self.k, self.fdp, self.fdr = family, alpha, k, fdp, fdr
-        self.min_features, self.test, self.alternative, self.variance = (
-            min_features,
-            test,
-            alternative,
-            variance,
-        )
+        self.min_features, self.test, self.alternative = min_features, test, alternative
+        self.variance = variance
         self.n_resamples, self.random_state, self.n_jobs = n_resamples, random_state, n_jobs
 
     def fit(
@@ -88,15 +84,12 @@ class ScreenSelector(SelectorMixin, BaseEstimator):
         X = validate_data(self, X, accept_sparse="csc", ensure_all_finite="allow-nan", ensure_min_samples=2)
         rows = {"adjust": adjust, "cluster": cluster, "strata": strata, "offset": offset}
         rows = {name: _by_position(value) for name, value in rows.items()}
-        settings = {
-            name: getattr(self, name)
-            for name in ("family", "test", "alternative", "variance", "n_resamples", "n_jobs")
-        }
+        names = "family", "test", "alternative", "variance", "n_resamples", "n_jobs"
+        settings = {name: getattr(self, name) for name in names}
         rng = self.random_state
         rng = rng.randint(2**31) if isinstance(rng, np.random.RandomState) else rng
-        result = screen(
-            X, _two_classes(_read_target(y), self.family), rng=rng, progress=False, **settings, **rows
-        )
+        y = _two_classes(_read_target(y), self.family)
+        result = screen(X, y, rng=rng, progress=False, **settings, **rows)
 
         table = result.to_frame()
         selected = result.selected(self.alpha, k=self.k, fdp=self.fdp, fdr=self.fdr)

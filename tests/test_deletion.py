@@ -211,7 +211,7 @@ def test_cox_row_effects_bound_the_change_in_the_derivatives(kind):
         case.constraints, model = None, replace(case, constraints=None).fit()
         if model.coef.isna().any() or not (deleter := Deleter.of(model._model, False)).full.usable[0]:
             continue
-        objective, whitener = deleter.coordinates.objective, deleter.full.whitener[0]
+        objective, whitener = deleter.coords.objective, deleter.full.whitener[0]
         with np.errstate(all="ignore"):
             scores, unexplained, change = cox_effects(objective, deleter.full, k)
         case.weights /= case.weights.mean()

@@ -37,7 +37,6 @@ def estimate_alpha(
     >>> round(pt.estimate_alpha(X, y), 1)
     0.5
     """
-    inputs = Inputs(
-        X, y, data, NegativeBinomial(1.0), intercept, weights, offset, counts=counts, strata=strata
-    )
+    family = NegativeBinomial(1.0)
+    inputs = Inputs(X, y, data, family, intercept, weights, offset, counts=counts, strata=strata)
     return best_alpha(OneModel.of(read_study(inputs).design()).objective)

@@ -95,6 +95,5 @@ def split_posi(
     space = allowing(design, max_size, always=[term.name for term in design.terms[:n_covariates]])
     parts = {"screen": screen, "_n_covariates": n_covariates, "_n_screened": int(np.count_nonzero(first))}
     run = run._replace(seed=run.seed + 1)  # the second part has multipliers of its own
-    return SplitResult._of(
-        {None: design}, space, run, False, _recipe=study.recipe.covering(checksums), **parts
-    )
+    recipe = study.recipe.covering(checksums)
+    return SplitResult._of({None: design}, space, run, balanced=False, _recipe=recipe, **parts)

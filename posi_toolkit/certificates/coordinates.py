@@ -17,24 +17,14 @@ from .stack import Stack
 
 @dataclass(frozen=True, eq=False)
 class Coordinates:
-    """The caller's coefficients are back @ (origin + free @ z), and `objective` is a function of z.
+    """The caller's coefficients are back @ (origin + free @ z), and `objective` is a function of z."""
 
-    Attributes
-    ----------
-    whole
-        The objective in the caller's units.
-    free
-        Orthonormal columns that span the moves which the constraints allow.
-    cancellation
-        How much eliminating the constraints magnifies rounding errors.
-    """
-
-    whole: Objective
+    whole: Objective  # the objective in the caller's units
     objective: Objective
     back: Floats
     origin: Floats
-    free: Floats
-    cancellation: float = 1.0
+    free: Floats  # orthonormal columns that span the moves which the constraints allow
+    cancellation: float = 1.0  # how much eliminating the constraints magnifies rounding errors
 
     @classmethod
     def of(cls, whole: Objective, restriction: Restriction) -> Self:

@@ -20,43 +20,27 @@ import numpy as np
 from ..arrays import Floats
 from ..engine import Objective, RiskSetFit, risk_sets_near
 from .expansion import Expansion
-from .norms import length_of
+from .radii import length_of
 
 _EPSILON = np.finfo(float).eps
 
 
 class RowEffects(NamedTuple):
-    """For each row, in whitened coordinates. A set's effects are at most the sums of its rows'.
+    """For each row, in whitened coordinates. A set's effects are at most the sums of its rows'."""
 
-    Attributes
-    ----------
-    scores
-        The first-order loss of gradient.
-    unexplained, change
-        Bounds on the rest of the gradient's change, and on the norm of the Hessian's.
-    """
-
-    scores: Floats
-    unexplained: Floats
-    change: Floats
+    scores: Floats  # the first-order loss of gradient
+    unexplained: Floats  # a bound on the rest of the gradient's change
+    change: Floats  # a bound on the norm of the Hessian's
 
 
 class _Exposure(NamedTuple):
-    """For each row, its risk times a sum over the events at which it is at risk, each with its hazard.
+    """For each row, its risk times a sum over the events at which it is at risk, each with its hazard."""
 
-    Attributes
-    ----------
-    events, shares, traces
-        The sums of 1, of 1 / the total risk, and of trace(V).
-    mean_squares, means
-        Those of the risk set's squared mean, and of its mean.
-    """
-
-    events: Floats
-    shares: Floats
-    traces: Floats
-    mean_squares: Floats
-    means: Floats
+    events: Floats  # of 1
+    shares: Floats  # of 1 / the total risk
+    traces: Floats  # of trace(V)
+    mean_squares: Floats  # of the risk set's squared mean
+    means: Floats  # of its mean
 
 
 def cox_effects(objective: Objective, full: Expansion, k: int) -> RowEffects:
@@ -100,13 +84,11 @@ def cox_effects(objective: Objective, full: Expansion, k: int) -> RowEffects:
 def _regridding(sets: RiskSetFit, observed: Floats, deleted_risk: Floats) -> tuple[Floats, Floats]:
     """What deleting a tied event does to Efron's averages: of the mean over D, and of V over D^2."""
     sizes = np.diff(sets.ties)
-    heaviest = _over_ties(
-        sets, np.maximum, np.where(np.repeat(sizes > 1, sizes), observed[sets.event_rows], 0)
-    )
+    tied = np.where(np.repeat(sizes > 1, sizes), observed[sets.event_rows], 0)
+    heaviest = _over_ties(sets, np.maximum, tied)
     total = 1 / _over_ties(sets, np.minimum, np.where(sets.mass > 0, sets.inverse_total, np.inf))
-    tau = np.fmin(
-        _over_ties(sets, np.add, sets.risk[sets.event_rows]) / np.maximum(total - deleted_risk, 0), 1.0
-    )
+    tied_risk = _over_ties(sets, np.add, sets.risk[sets.event_rows])
+    tau = np.fmin(tied_risk / np.maximum(total - deleted_risk, 0), 1.0)
     in_covariance = np.fmin(-2 * heaviest * np.log1p(-tau), _over_ties(sets, np.add, sets.mass) / 4)
     return heaviest * tau, np.where(heaviest > 0, in_covariance, 0.0)
 
@@ -127,8 +109,7 @@ def _over_events(sets: RiskSetFit, values: Floats) -> Floats:
 def _over_rows(sets: RiskSetFit, values: Floats) -> Floats:
     """For each event, an upper bound on the sum of non-negative `values` over its risk set."""
     count = len(sets.event_rows)
-    changes = np.bincount(sets.first_event, values, count + 1) - np.bincount(
-        sets.last_event, values, count + 1
-    )
+    entering, leaving = (np.bincount(own, values, count + 1) for own in (sets.first_event, sets.last_event))
+    changes = entering - leaving
     tied = np.repeat(np.add.reduceat(values[sets.event_rows], sets.ties[:-1]), np.diff(sets.ties))
     return np.cumsum(changes)[:-1] - sets.fraction * tied + 4 * len(values) * _EPSILON * values.sum()

@@ -17,49 +17,30 @@ from ..tolerances import FAINT
 from .coordinates import Coordinates
 from .cox_deletion import cox_effects
 from .expansion import Enclosure, Expansion
-from .norms import apply, length_of, operator_norm
-from .radii import FARTHEST, MOST_SLACK, convex_radius
+from .radii import FARTHEST, MOST_SLACK, convex_radius, length_of, operator_norm
 from .sets import Partition, RowSets, masks_of
 from .single import dispersion
-from .stack import STACK_SIZE
+from .stack import STACK_SIZE, apply
 
 _USUAL_SET = 100  # rows, in judging how many sets fit in a stack
 
 
 class Deleted(NamedTuple):
-    """The estimates without each set. Every field's first axis runs over the sets.
+    """The estimates without each set. Every field's first axis runs over the sets."""
 
-    Attributes
-    ----------
-    centre
-        In the coordinates z.
-    margins
-        Error bounds on the caller's coefficients.
-    ball
-        An error bound in the norm of the full fit's Hessian. It covers every contrast.
-    status
-        Each coefficient's status code, where a refit finds no estimate for it.
-    """
-
-    centre: Floats
-    margins: Floats
-    ball: Floats
+    centre: Floats  # in the coordinates z
+    margins: Floats  # error bounds on the caller's coefficients
+    ball: Floats  # an error bound in the norm of the full fit's Hessian, which covers every contrast
     refitted: Booleans
-    status: Integers
+    status: Integers  # each coefficient's, where a refit finds no estimate for it
 
 
 @dataclass(frozen=True, eq=False)
 class Deleter:
-    """A fitted model, ready to lose rows.
+    """A fitted model, ready to lose rows."""
 
-    Attributes
-    ----------
-    fit
-        The estimate, in the coordinates z. Its remaining gradient is accounted for.
-    """
-
-    coordinates: Coordinates
-    fit: Floats
+    coords: Coordinates
+    fit: Floats  # the estimate, in the coordinates z; its remaining gradient is accounted for
 
     @classmethod
     def of(cls, model: OneModel, by_observation: bool) -> Self:
@@ -77,22 +58,22 @@ class Deleter:
         if by_observation:
             sample, columns = repeated_with(objective.sample, objective.columns, "leaving them out")
             objective = replace(objective, sample=sample, columns=columns)
-        coordinates = Coordinates.of(objective, model.restriction)
-        return cls(coordinates, coordinates.point(coef))
+        coords = Coordinates.of(objective, model.restriction)
+        return cls(coords, coords.point(coef))
 
     @property
     def sample(self) -> Sample:
-        return self.coordinates.objective.sample
+        return self.coords.objective.sample
 
     def coefficients(self, found: Deleted) -> Floats:
         """The caller's coefficients without each set, or NaN where there are none."""
-        return np.where(found.status == Status.OK, self.coordinates.coefficients(found.centre), np.nan)
+        return np.where(found.status == Status.OK, self.coords.coefficients(found.centre), np.nan)
 
     @cached_property
     def full(self) -> Expansion:
         """The expansion at the fit."""
         with np.errstate(all="ignore"):
-            return Expansion(self.coordinates.stack, self.fit[None])
+            return Expansion(self.coords.stack, self.fit[None])
 
     @cached_property
     def caller_rows(self) -> Partition:
@@ -111,11 +92,8 @@ class Deleter:
         """Approximate every set, working harder where the bound exceeds `tolerance` standard errors."""
         n, k = len(self.sample), len(self.fit)
         limit, family = tolerance * np.sqrt(dispersion(self.full)), self.full.family
-        found = _approximate(
-            np.zeros((len(sets), k)),
-            np.zeros((len(sets), len(self.coordinates.back))),
-            np.full(len(sets), np.inf),
-        )
+        centres, margins = np.zeros((len(sets), k)), np.zeros((len(sets), len(self.coords.back)))
+        found = _approximate(centres, margins, np.full(len(sets), np.inf))
         stages = [(Deleter.refit, n * k)]
         if tolerance and not family.missing_bound:
             stages.insert(0, (Deleter.two_steps, n * k))
@@ -153,7 +131,7 @@ class Deleter:
 
     def _each_row(self) -> Deleted:
         """Sherman and Morrison's formula, for all rows in O(n k^2)."""
-        full, coordinates = self.full, self.coordinates
+        full, coords = self.full, self.coords
         (rows, slope, curve), whitener = self.by_row(), full.whitener[0]
         share = 1 - curve * length_of(rows) ** 2
         gradient = whitener @ full.at.gradient[0] - slope[:, None] * rows
@@ -161,23 +139,21 @@ class Deleter:
         step = -gradient - rows * (curve * along / share)[:, None]
         length = np.sqrt(length_of(gradient) ** 2 + curve * along**2 / share)
         error = self.remainder(length, 2 * full.noise, share)[0]
-        contrasts, centre = coordinates.basis @ whitener.T, self.fit + step @ whitener
+        contrasts, centre = coords.basis @ whitener.T, self.fit + step @ whitener
         spread = length_of(contrasts) ** 2 + (rows @ contrasts.T) ** 2 * (curve / share)[:, None]
-        margins = error[:, None] * np.sqrt(spread) + coordinates.rounding(centre)
+        margins = error[:, None] * np.sqrt(spread) + coords.rounding(centre)
         return _approximate(centre, margins, error / np.sqrt(share))
 
     def _each_cox_row(self) -> Deleted:
         """A step by each row's score residual, with the changes to the risk sets bounded: O(n k^2) too."""
         full, whitener = self.full, self.full.whitener[0]
         order = np.argsort(self.caller_rows.codes)
-        scores, unexplained, change = (own[order] for own in cox_effects(self.coordinates.objective, full, 1))
+        scores, unexplained, change = (own[order] for own in cox_effects(self.coords.objective, full, 1))
         step, share = scores - whitener @ full.at.gradient[0], 1 - change
         error = self.remainder((length_of(step) + unexplained) / np.sqrt(share), 2 * full.noise, share)[0]
         ball = (change * length_of(step) + unexplained) / share + error / np.sqrt(share)
         centre = self.fit + step @ whitener
-        margins = ball[:, None] * length_of(self.coordinates.basis @ whitener.T) + self.coordinates.rounding(
-            centre
-        )
+        margins = ball[:, None] * length_of(self.coords.basis @ whitener.T) + self.coords.rounding(centre)
         return _approximate(centre, margins, np.where(np.isfinite(error), ball, np.inf))
 
     def one_step(self, sets: RowSets, numbers: Integers) -> Deleted:
@@ -202,13 +178,12 @@ class Deleter:
         share = np.minimum(sizes[:, 0], 1.0)
         error, condition = self.remainder(length_of(whitened), noise, share)
         found = Enclosure(self.fit - apply(axes, whitened) @ whitener, whitener.T @ axes, error, condition)
-        return _approximate(found.centre, self.coordinates.margins(found), error / np.sqrt(share))
+        return _approximate(found.centre, self.coords.margins(found), error / np.sqrt(share))
 
     def two_steps(self, sets: RowSets, numbers: Integers) -> Deleted:
         """Two Newton steps on the remaining rows."""
-        near = Expansion(
-            self.full.stack.without(masks_of(sets, numbers)), np.tile(self.fit, (len(numbers), 1))
-        )
+        remaining = self.full.stack.without(masks_of(sets, numbers))
+        near = Expansion(remaining, np.tile(self.fit, (len(numbers), 1)))
         # The root of a non-convex loss near the fit may be a saddle, which is no estimate.
         minimum = (near.signs > 0).all(axis=1)
         found = [own._replace(radius=np.where(minimum, own.radius, np.inf)) for own in near.two_steps()[0]]
@@ -219,31 +194,26 @@ class Deleter:
     def refit(self, sets: RowSets, numbers: Integers) -> Deleted:
         """Fit without each set, and bound what the solver left."""
         masks = masks_of(sets, numbers)
-        objective, basis = self.coordinates.objective, self.coordinates.basis
+        objective, basis = self.coords.objective, self.coords.basis
         fitter = replace(objective.fitter.without_clusters(), start=self.fit)
         fitters = (replace(fitter, sample=fitter.sample.without(mask)) for mask in masks)
         solved = [solve_model(own, range(len(self.fit)), basis) for own in fitters]
         points = np.array([own.representative for own in solved])
-        status = np.array(
-            [np.where(np.isnan(own.fits.estimate), own.fits.status, Status.OK) for own in solved]
-        )
+        fits = [own.fits for own in solved]
+        status = np.array([np.where(np.isnan(own.estimate), own.status, Status.OK) for own in fits])
         aliased = np.logical_or.reduce(np.isin(status, ALIASES), axis=1)
         stack = self.full.stack.without(masks).holding_aliases(aliased)
         enclosure = Expansion(stack, np.nan_to_num(points)).enclosure
         lost = (status != Status.OK).any(axis=1)
         sound = enclosure.holds & (aliased | ~lost) & np.isfinite(points).all(axis=1)
         found = self._bounded(enclosure._replace(radius=np.where(sound, enclosure.radius, np.inf)))
-        return Deleted(
-            np.where(sound[:, None], found.centre, points),
-            np.where(status == Status.OK, found.margins, np.inf),
-            np.where(lost, np.inf, found.ball),
-            np.ones(len(masks), bool),
-            status,
-        )
+        centre, ball = np.where(sound[:, None], found.centre, points), np.where(lost, np.inf, found.ball)
+        margins = np.where(status == Status.OK, found.margins, np.inf)
+        return Deleted(centre, margins, ball, np.ones(len(masks), bool), status)
 
     def _bounded(self, enclosure: Enclosure) -> Deleted:
         stretch = operator_norm(self.full.root @ enclosure.axes) * (1 + self.full.slack)
-        return _approximate(enclosure.centre, self.coordinates.margins(enclosure), enclosure.radius * stretch)
+        return _approximate(enclosure.centre, self.coords.margins(enclosure), enclosure.radius * stretch)
 
 
 @np.errstate(all="ignore")

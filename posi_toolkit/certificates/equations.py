@@ -7,9 +7,8 @@ import numpy as np
 
 from ..arrays import Floats
 from .findings import Findings, stationary_kind, too_far
-from .norms import length_of, operator_norm
 from .published import DELTA_STEPS, Published
-from .radii import LIMIT, ROUNDING, contraction_radius
+from .radii import LIMIT, ROUNDING, contraction_radius, length_of, operator_norm
 
 _SPOT_CHECK = 1e-6  # how far a computed value may pass a true bound
 _NOISE_ALLOWED = 100  # times the rounding of the argument, for that of the function
@@ -18,24 +17,16 @@ _MOST_SLACK = 1e-4  # of the inverse Jacobian
 
 @dataclass(frozen=True)
 class Equation:
-    """f(theta) = 0, with ||A^-1 (A - Df(target + v))|| <= floor + holder ||v||^exponent up to `radius`.
-
-    Attributes
-    ----------
-    jacobian
-        Df, if it is known away from the target.
-    factor
-        The norm is ||v|| = |factor @ v|.
-    """
+    """f(theta) = 0, with ||A^-1 (A - Df(target + v))|| <= floor + holder ||v||^exponent up to `radius`."""
 
     function: Callable[[Floats], Floats]
-    jacobian: Callable[[Floats], Floats] | None
+    jacobian: Callable[[Floats], Floats] | None  # Df, if it is known away from the target
     matrix: Floats
     floor: float
     holder: float
     exponent: float
     radius: float
-    factor: Floats
+    factor: Floats  # the norm is ||v|| = |factor @ v|
 
     def modulus(self, radius: Floats) -> Floats:
         return self.holder * radius**self.exponent
@@ -57,22 +48,17 @@ class Equation:
         step, length = unfactor @ whitened, float(length_of(whitened))
         # The function's own rounding is unknown: charge what moving its argument by rounding would cause.
         noise = ROUNDING * float(length_of(np.abs(inverse) @ np.abs(self.matrix) @ np.abs(target)))
-        found = contraction_radius(
-            np.array(length * (1 + slack) + noise), self.modulus, self.exponent, self.floor
-        )
+        longest = np.array(length * (1 + slack) + noise)
+        found = contraction_radius(longest, self.modulus, self.exponent, self.floor)
         radius, condition = map(float, found)
         published = self._published(length)
         if not np.isfinite(radius):
             return Findings.declined(too_far(condition), step, condition, published)
         if radius > self.radius:
-            reason = (
-                f"the proof needs the bound out to a distance of {radius:.3g}, beyond radius={self.radius:g}"
-            )
+            reason = f"the proof needs the bound out to distance {radius:.3g}, beyond radius={self.radius:g}"
             return Findings.declined(reason, step, condition, published)
         if not self._plausible(target, step, radius, inverse, unfactor, noise):
-            reason = (
-                "the Jacobian changes more than the given bound allows, or does not belong to the equation"
-            )
+            reason = "the Jacobian changes more than the given bound allows, or is not the equation's"
             return Findings.declined(reason, step, condition, published)
 
         error = radius - length

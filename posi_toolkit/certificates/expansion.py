@@ -10,12 +10,20 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Booleans, Floats
-from ..losses import NonlinearLeastSquares
+from ..losses import LinkChange, NonlinearLeastSquares
 from ..tolerances import FAINT, TINY_ROOT
-from .link_change import LinkChange
-from .norms import apply, largest_eigenvalue, length_of, operator_norm
-from .radii import FARTHEST, LIMIT, MOST_SLACK, ROUNDING, contraction_radius, convex_radius
-from .stack import Derivatives, Stack
+from .radii import (
+    FARTHEST,
+    LIMIT,
+    MOST_SLACK,
+    ROUNDING,
+    contraction_radius,
+    convex_radius,
+    largest_eigenvalue,
+    length_of,
+    operator_norm,
+)
+from .stack import Derivatives, Stack, apply
 
 
 class Enclosure(NamedTuple):
@@ -59,12 +67,10 @@ class Expansion:
         free = np.ones(point.shape, bool) if stack.held is None else ~stack.held
         gross = apply(self._sizes**2, self._gross_curve(at))
         scale = np.where(free, np.sqrt(gross), 1.0)
-        unit = np.where(
-            free[:, None] & free[:, :, None], at.hessian / (scale[:, None] * scale[:, :, None]), identity
-        )
-        finite = np.isfinite(unit.sum(axis=(1, 2)) + at.gradient.sum(axis=1)) & (
-            scale.min(axis=1) > TINY_ROOT
-        )
+        both_free = free[:, None] & free[:, :, None]
+        unit = np.where(both_free, at.hessian / (scale[:, None] * scale[:, :, None]), identity)
+        finite = np.isfinite(unit.sum(axis=(1, 2)) + at.gradient.sum(axis=1))
+        finite &= scale.min(axis=1) > TINY_ROOT
         sizes, axes = np.linalg.eigh(np.where(finite[:, None, None], unit, identity))
         smallest = (sizes if self.family.convex else np.abs(sizes)).min(axis=1)
         self.signs = np.sign(sizes)
@@ -109,9 +115,8 @@ class Expansion:
         if self.stack.cox:
             present = (self.stack.weights > 0)[:, None]
             centres = self._by_stratum(np.add, rows) / np.maximum(self._by_stratum(np.add, 1.0 * present), 1)
-            rows = (
-                2 * present * (rows - np.repeat(centres, np.diff(self.stack.sample.stratum_bounds), axis=-1))
-            )
+            by_row = centres[..., self.stack.sample.stratum]
+            rows = np.where(present, 2 * (rows - by_row), 0.0)
         return np.sqrt(np.einsum("mki,mki->mi", rows, rows)) * (1 + self.slack[:, None])
 
     def rate_of_rows(self, moved: Floats) -> Floats | float:
@@ -185,12 +190,8 @@ class Expansion:
 
     def _enclose(self, centre: Floats, radius: Floats, condition: Floats) -> Enclosure:
         holds = self.usable & np.isfinite(radius + centre.sum(axis=1))
-        return Enclosure(
-            centre,
-            self.whitener.mT,
-            np.where(holds, radius, np.inf),
-            np.where(self.usable, condition, np.inf),
-        )
+        radius, condition = np.where(holds, radius, np.inf), np.where(self.usable, condition, np.inf)
+        return Enclosure(centre, self.whitener.mT, radius, condition)
 
     def predictor_sizes(self, point: Floats) -> Floats:
         """What each predictor's rounding error is relative to."""

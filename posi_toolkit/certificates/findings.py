@@ -28,9 +28,8 @@ class Findings(NamedTuple):
     ) -> "Findings":
         published = published or Published(np.nan, np.nan, False, np.nan)
         unknown = np.full(len(step), np.nan)
-        return cls(
-            reason, condition, step, np.full(len(step), np.inf), unknown, (0.0, np.inf), 0.0, "", published
-        )
+        unbounded = np.full(len(step), np.inf)
+        return cls(reason, condition, step, unbounded, unknown, (0.0, np.inf), 0.0, "", published)
 
 
 def too_far(condition: float) -> str:

@@ -7,35 +7,21 @@ from scipy.special import chdtri, exprel
 
 from ..arrays import Booleans, Floats, Integers
 from .expansion import Expansion
-from .norms import apply, largest_eigenvalue, length_of, operator_norm
-from .radii import LIMIT
+from .radii import LIMIT, largest_eigenvalue, length_of, operator_norm
+from .stack import apply
 
 _MOST_AVERAGED = 24  # beyond so many intervals a model, the sharper bound for each costs too much
 _SMALL_MOVE, _GROWTH_THERE = 1e-3, 0.501  # below it, (exprel(u) - 1) / u would cancel, and is under this
 
 
 class Bounds(NamedTuple):
-    """One entry for each model.
+    """One entry for each model."""
 
-    Attributes
-    ----------
-    condition
-        What must be at most `LIMIT`.
-    error
-        The most that a covered coefficient's linear representation errs, in its standard errors.
-    step
-        The Euclidean length of the Newton step from the target, in the caller's units.
-    radius
-        That of the ellipsoid, in standard errors; NaN at a given target.
-    row
-        The sample's row whose curvature can change fastest.
-    """
-
-    condition: Floats
-    error: Floats
-    step: Floats
-    radius: Floats
-    row: Integers
+    condition: Floats  # what must be at most `LIMIT`
+    error: Floats  # the most that a covered coefficient's linear representation errs, in its standard errors
+    step: Floats  # the Euclidean length of the Newton step from the target, in the caller's units
+    radius: Floats  # that of the ellipsoid, in standard errors; NaN at a given target
+    row: Integers  # the sample's row whose curvature can change fastest
 
 
 def at_targets(near: Expansion, back: Floats, contrasts: Floats, covered: Booleans) -> Bounds:
@@ -52,9 +38,8 @@ def at_targets(near: Expansion, back: Floats, contrasts: Floats, covered: Boolea
         distance = np.fmin(distance, (correction + later.radius) * (1 + near.slack))
     error = np.where(condition <= LIMIT, distance * _largest(length_of(contrasts), covered), np.inf)
     rates = near.rates(near.length) if near.family.convex else near.reach
-    return Bounds(
-        condition, error, length_of(apply(back, near.step)), np.full(len(error), np.nan), rates.argmax(axis=1)
-    )
+    step = length_of(apply(back, near.step))
+    return Bounds(condition, error, step, np.full(len(error), np.nan), rates.argmax(axis=1))
 
 
 def around_fits(
@@ -78,9 +63,8 @@ def around_fits(
     errors = ((exprel(condition) - 1) * radius)[:, None] * sizes
     wanted = np.flatnonzero(covered.any(axis=0))
     if not near.stack.cox and len(wanted) <= _MOST_AVERAGED:
-        errors[:, wanted] = np.fmin(
-            errors[:, wanted], _summed_errors(near, rates, radius, contrasts[:, wanted])
-        )
+        summed = _summed_errors(near, rates, radius, contrasts[:, wanted])
+        errors[:, wanted] = np.fmin(errors[:, wanted], summed)
     errors = (errors + inexact[:, None] * sizes) * (1 + near.slack[:, None])
     step = radius * (1 + condition / 2 * np.exp(condition)) * operator_norm(back @ near.whitener.mT)
     return Bounds(condition, _largest(errors, covered & (sizes > 0)), step, quantile, rates.argmax(axis=1))

@@ -10,7 +10,7 @@ from ..engine import risk_sets_near
 from ..losses import Binomial, Family, NegativeBinomial, NonlinearLeastSquares
 from .coordinates import Coordinates
 from .expansion import Expansion
-from .norms import length_of, operator_norm
+from .radii import length_of, operator_norm
 from .stack import STACK_SIZE
 
 DELTA_STEPS = 1.5  # the paper's delta, in Newton steps
@@ -53,46 +53,44 @@ class Published(NamedTuple):
     remainder: float
 
 
-def published_at(coordinates: Coordinates, near: Expansion) -> Published:
+def published_at(coords: Coordinates, near: Expansion) -> Published:
     """Corollary 3.1, Theorem 4.1 or Corollary 5.1, whichever suits the model.
 
     Corollary 6.1 leaves its multipliers and constant open, so constraints get Corollary 3.1 along them.
     """
-    whole, family = coordinates.whole, near.family
-    delta = DELTA_STEPS * float(length_of(coordinates.basis @ near.step[0]))
+    whole, family = coords.whole, near.family
+    delta = DELTA_STEPS * float(length_of(coords.basis @ near.step[0]))
     if not near.usable[0]:
         return Published(np.nan, np.nan, False, np.nan)
     lengths = length_of(whole.columns.T) * (whole.sample.weights > 0)
-    if coordinates.constrained and (family.survival or not family.convex):
+    if coords.constrained and (family.survival or not family.convex):
         return Published(delta, np.nan, False, np.nan)
     if isinstance(family, NonlinearLeastSquares):
-        sizes, powers = _link_moduli(coordinates, near, lengths)
+        sizes, powers = _link_moduli(coords, near, lengths)
         terms = sizes * delta**powers
         return Published(delta, np.nan, bool(terms.max() <= 1 / 12), float(terms.sum() * delta))
-    longest = _cox_mu(coordinates, near.point[0]) if family.survival else lengths.max()
+    longest = _cox_mu(coords, near.point[0]) if family.survival else lengths.max()
     c = float(published_c(family, np.array(delta * longest)))
     remainder = 8 * np.exp(0.25) * delta**2 * longest if family.survival else (c - 1) * delta
     return Published(delta, c, c <= published_limit(family), float(remainder))
 
 
-def _link_moduli(coordinates: Coordinates, near: Expansion, lengths: Floats) -> tuple[Floats, Floats]:
+def _link_moduli(coords: Coordinates, near: Expansion, lengths: Floats) -> tuple[Floats, Floats]:
     """Corollary 5.1's four constants L, and the powers of the radius that they multiply."""
-    link, columns = near.link, coordinates.whole.columns
+    link, columns = near.link, coords.whole.columns
     alpha = link.exponent
-    c0, c1, c2 = (
-        constant * lengths**power for constant, power in zip(link.constants, (1, 1, alpha), strict=True)
-    )
+    c0, c1, c2 = np.array(link.constants)[:, None] * [lengths, lengths, lengths**alpha]
     terms = np.array([c2 * link.residual[0], 2 * c1 * link.slope[0] + c0 * link.bend[0], c0 * c2, c1**2])
-    root = coordinates.basis @ near.whitener[0].T
+    root = coords.basis @ near.whitener[0].T
     inverse = (root * near.signs[0]) @ root.T
-    forms = (columns * (terms * coordinates.whole.sample.weights)[:, None]) @ columns.T
+    forms = (columns * (terms * coords.whole.sample.weights)[:, None]) @ columns.T
     return operator_norm(inverse @ forms), np.array([alpha, 1, 1 + alpha, 2])
 
 
-def _cox_mu(coordinates: Coordinates, point: Floats) -> float:
+def _cox_mu(coords: Coordinates, point: Floats) -> float:
     """The greatest distance between a row and a risk set's mean, in the caller's units."""
-    objective = coordinates.objective
-    sets, scale = risk_sets_near(objective, point, refit=False), 1 / coordinates.back.diagonal()
+    objective = coords.objective
+    sets, scale = risk_sets_near(objective, point, refit=False), 1 / coords.back.diagonal()
     means = (sets.means[sets.mass > 0] + sets.centre) * scale
     rows = objective.columns.T[objective.sample.weights > 0] * scale
     means, sizes, farthest = means[np.argsort(-length_of(means))], length_of(rows), 0.0

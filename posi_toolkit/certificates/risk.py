@@ -6,11 +6,9 @@ import numpy as np
 from scipy.special import exprel
 
 from ..arrays import Booleans, Floats, blocks
-from ..losses import NonlinearLeastSquares, SingleIndex
+from ..losses import LinkChange, NonlinearLeastSquares, SingleIndex
 from .deletion import Deleted, Deleter
-from .link_change import LinkChange
-from .norms import largest_eigenvalue, length_of
-from .radii import ROUNDING
+from .radii import ROUNDING, largest_eigenvalue, length_of
 from .sets import Partition, RowSets, masks_of
 from .stack import STACK_SIZE
 

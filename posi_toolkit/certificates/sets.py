@@ -85,10 +85,8 @@ def choose_sets(
         chosen = Partition(order[units.codes] % check_whole("folds", folds, 2, len(units)))
         return chosen, pd.RangeIndex(folds, name="fold"), f"each of {folds:,} random folds of {unit}s"
     if size is not None:
-        size, count = (
-            check_whole("size", size, 1, len(units) - 1),
-            check_whole("n_sets", n_sets, 1, _MAX_SETS),
-        )
+        size = check_whole("size", size, 1, len(units) - 1)
+        count = check_whole("n_sets", n_sets, 1, _MAX_SETS)
         drawn = UnitSets(units, count, partial(_draw, draw_seed(rng), len(units), size), size)
         return drawn, pd.RangeIndex(count, name="set"), f"random sets of {size:,} {unit}s"
     return units, labels, f"each {unit}"

@@ -11,9 +11,8 @@ from ..tolerances import SPANNED
 from .coordinates import Coordinates
 from .expansion import Enclosure, Expansion
 from .findings import Findings, stationary_kind, too_far
-from .norms import length_of, operator_norm
 from .published import published_at
-from .radii import LIMIT
+from .radii import LIMIT, length_of, operator_norm
 
 _SINGULAR = (
     "the Hessian at the target is singular, or too nearly so to bound anything: columns are collinear, "
@@ -30,24 +29,20 @@ def certify_model(
     """Bound the estimate from the target. `hessian`, of the mean loss, replaces the sample's in the step."""
     unknown = np.full(len(target), np.nan)
     if not restriction.linear:
-        reason = (
-            "no bound is known on the curvature of constraints given as a function; give linear ones as text"
-        )
+        reason = "no bound is known for constraints given as a function; give linear ones as text"
         return Findings.declined(reason, unknown)
     scale = np.abs(restriction.matrix) @ np.abs(target) + np.abs(restriction.values)
-    coordinates = Coordinates.of(whole, restriction)
-    point = coordinates.point(target)
+    coords = Coordinates.of(whole, restriction)
+    point = coords.point(target)
     gap = np.abs(restriction.matrix @ target - restriction.values)
-    if (gap > _INFEASIBLE * scale + np.abs(restriction.matrix) @ coordinates.rounding(point)).any():
+    if (gap > _INFEASIBLE * scale + np.abs(restriction.matrix) @ coords.rounding(point)).any():
         return Findings.declined(f"the target misses a constraint by {gap.max():.3g}", unknown)
 
-    near = Expansion(coordinates.stack, point[None])
+    near = Expansion(coords.stack, point[None])
     if not near.usable[0]:
         return Findings.declined(_SINGULAR, unknown)
-    step = coordinates.basis @ (
-        near.step[0] if hessian is None else _population_step(coordinates, near, hessian)
-    )
-    published = published_at(coordinates, near)
+    step = coords.basis @ (near.step[0] if hessian is None else _population_step(coords, near, hessian))
+    published = published_at(coords, near)
     if reason := near.family.missing_bound:
         return Findings.declined(reason, step, np.inf, published)
     enclosures, second = near.two_steps()
@@ -57,30 +52,28 @@ def certify_model(
         return Findings.declined(too_far(condition), step, condition, published)
 
     # A target that met the constraints only roughly was moved onto them.
-    nudge = coordinates.coefficients(point) - target if coordinates.constrained else 0.0
-    moves = [nudge + coordinates.basis @ (own.centre[0] - point) for own in proved]
-    rounding = coordinates.rounding(point)
-    errors = [
-        np.abs(move - step) + coordinates.margins(own)[0] + rounding
-        for move, own in zip(moves, proved, strict=True)
-    ]
+    nudge = coords.coefficients(point) - target if coords.constrained else 0.0
+    moves = [nudge + coords.basis @ (own.centre[0] - point) for own in proved]
+    rounding = coords.rounding(point)
+    margins = np.array([coords.margins(own)[0] for own in proved])
+    errors = np.abs(np.array(moves) - step) + margins + rounding
     convex = near.family.convex
     return Findings(
         reason="",
         condition=min(float(own.condition[0]) for own in proved),
         step=step,
         error_bound=np.min(errors, axis=0) * _ROUND_UP,
-        std_error=model_errors(coordinates, second if second.usable[0] else near),
-        distance=_distance(coordinates, moves, proved, rounding),
-        unique_within=np.inf if convex else _unique_within(coordinates, near, rounding),
+        std_error=model_errors(coords, second if second.usable[0] else near),
+        distance=_distance(coords, moves, proved, rounding),
+        unique_within=np.inf if convex else _unique_within(coords, near, rounding),
         kind="global minimum" if convex else stationary_kind(near.signs[0]),
         published=published,
     )
 
 
-def model_errors(coordinates: Coordinates, near: Expansion) -> Floats:
+def model_errors(coords: Coordinates, near: Expansion) -> Floats:
     """The classical standard errors at an expansion's point."""
-    return length_of(coordinates.basis @ near.whitener[0].T) * np.sqrt(dispersion(near))
+    return length_of(coords.basis @ near.whitener[0].T) * np.sqrt(dispersion(near))
 
 
 def dispersion(near: Expansion) -> float:
@@ -92,8 +85,8 @@ def dispersion(near: Expansion) -> float:
     return float(squares.sum() / np.abs(near.at.curve[0]).sum())
 
 
-def _population_step(coordinates: Coordinates, near: Expansion, hessian: Floats) -> Floats:
-    total = coordinates.basis.T @ hessian @ coordinates.basis * coordinates.whole.sample.weights.sum()
+def _population_step(coords: Coordinates, near: Expansion, hessian: Floats) -> Floats:
+    total = coords.basis.T @ hessian @ coords.basis * coords.whole.sample.weights.sum()
     whitener = near.whitener[0]
     whitened = whitener @ total @ whitener.T
     if not np.linalg.cond(whitened) < 1 / SPANNED:
@@ -102,27 +95,20 @@ def _population_step(coordinates: Coordinates, near: Expansion, hessian: Floats)
 
 
 def _distance(
-    coordinates: Coordinates, moves: Sequence[Floats], proved: Sequence[Enclosure], rounding: Floats
+    coords: Coordinates, moves: Sequence[Floats], proved: Sequence[Enclosure], rounding: Floats
 ) -> tuple[float, float]:
     lengths = length_of(np.array(moves))
-    margins = np.array(
-        [
-            own.radius[0] * operator_norm(coordinates.basis @ own.axes[0])
-            + length_of(rounding + coordinates.rounding(own.centre[0]))
-            for own in proved
-        ]
-    )
+    proofs = np.array([own.radius[0] * operator_norm(coords.basis @ own.axes[0]) for own in proved])
+    margins = proofs + length_of(np.array([rounding + coords.rounding(own.centre[0]) for own in proved]))
     return max(float((lengths - margins).max()), 0.0), float((lengths + margins).min())
 
 
-def _unique_within(coordinates: Coordinates, near: Expansion, rounding: Floats) -> float:
+def _unique_within(coords: Coordinates, near: Expansion, rounding: Floats) -> float:
     """A Euclidean radius about the target with at most one stationary point: inside a contracting ball."""
     low = near.length + near.enclosure.radius
     low = np.where(near.modulus(low) + near.slack <= LIMIT, low, 0.0)
     for factor in [2.0] * 40 + [2**0.5, 2**0.25, 2**0.125]:
         wider = np.maximum(low, near.noise) * factor
         low = np.where(near.modulus(wider) + near.slack <= LIMIT, wider, low)
-    stretch = operator_norm(near.root[0] @ coordinates.free.T @ np.linalg.inv(coordinates.back)) * (
-        1 + near.slack[0]
-    )
+    stretch = operator_norm(near.root[0] @ coords.free.T @ np.linalg.inv(coords.back)) * (1 + near.slack[0])
     return max(float(low[0] / stretch - length_of(rounding)), 0.0)

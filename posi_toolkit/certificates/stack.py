@@ -17,50 +17,31 @@ _SERIES_ROUNDING = 100  # probit's derivatives come from a series that is good t
 
 
 class Derivatives(NamedTuple):
-    """A stack's derivatives at one point each. Every field's first axis runs over the problems.
-
-    Attributes
-    ----------
-    slope, curve
-        The rows' weighted l' and l''; for Cox, expected less observed events, and expected events.
-    cancellation
-        How many times larger rounding errors are than in a plain sum.
-    value
-        Cox only: the objective.
-    """
+    """A stack's derivatives at one point each. Every field's first axis runs over the problems."""
 
     gradient: Floats
     hessian: Floats
     eta: Floats
-    slope: Floats
-    curve: Floats
-    cancellation: Floats | float = 1.0
-    value: Floats | None = None
+    slope: Floats  # the rows' weighted l'; for Cox, expected less observed events
+    curve: Floats  # their weighted l''; for Cox, expected events
+    cancellation: Floats | float = 1.0  # how many times larger rounding errors are than in a plain sum
+    value: Floats | None = None  # for Cox only, the objective
 
 
 @dataclass(frozen=True, eq=False)
 class Stack:
     """Objectives that share a family and, for Cox, times and strata.
 
-    Attributes
-    ----------
-    columns
-        Shaped (problems, coefficients, rows), and standardised.
-    y, weights, offset
-        Shaped (problems, rows). Here and in `columns`, a first axis of length 1 serves every problem.
-    held
-        Shaped (problems, coefficients): aliased coefficients, which stay where they are.
-    cancellation
-        How many times larger the columns' errors are than a single rounding.
+    An array whose first axis has length 1 serves every problem.
     """
 
     sample: Sample
-    columns: Floats
-    y: Floats
+    columns: Floats  # shaped (problems, coefficients, rows), and standardised
+    y: Floats  # this and the next two are shaped (problems, rows)
     weights: Floats
     offset: Floats
-    held: Booleans | None = None
-    cancellation: float = 1.0
+    held: Booleans | None = None  # shaped (problems, coefficients): aliased ones, which stay where they are
+    cancellation: float = 1.0  # how many times larger the columns' errors are than a single rounding
 
     @classmethod
     def of(cls, objective: Objective) -> Self:
@@ -86,9 +67,8 @@ class Stack:
         if not isinstance(family, SingleIndex):
             return self._cox_derivatives(coef)
         eta = self.predictors(coef) + self.offset
-        slope, curve = (
-            np.where(self.weights > 0, self.weights * part, 0.0) for part in family.derivatives(eta, self.y)
-        )
+        weighted = (self.weights * part for part in family.derivatives(eta, self.y))
+        slope, curve = (np.where(self.weights > 0, part, 0.0) for part in weighted)
         gradient = (self.columns @ slope[:, :, None])[:, :, 0]
         hessian = (self.columns * curve[:, None]) @ self.columns.mT
         lost = _SERIES_ROUNDING if family.convex and family.curvature is None else 1
@@ -117,8 +97,12 @@ class Stack:
 
     def _cox_derivatives(self, coef: Floats) -> Derivatives:
         offset = self.offset - self.offset.mean(axis=1, keepdims=True)
-        value, gradient, hessian, expected = cox_derivatives(
-            self.sample, self.columns, self.y, self.weights, offset, coef
-        )
+        problems = self.columns, self.y, self.weights, offset, coef
+        value, gradient, hessian, expected = cox_derivatives(self.sample, *problems)
         eta, slope = self.predictors(coef) + offset, expected - self.weights * self.y
         return Derivatives(gradient, hessian, eta, slope, expected, self.cancellation, value)
+
+
+def apply(matrices: Floats, vectors: Floats) -> Floats:
+    """Each matrix times its vector."""
+    return (matrices @ vectors[..., None])[..., 0]

@@ -22,24 +22,13 @@ _STACKS = 4  # in a block, which then takes a fraction of a second
 
 @dataclass(frozen=True, eq=False)
 class UniformCheck:
-    """Measures the models' `Checks`, and counts their `Verdict`.
-
-    Attributes
-    ----------
-    tail
-        The chance outside each ellipsoid.
-    null
-        Targets by column, the same in every model; features are at zero.
-    targets
-        Each model's target, in the order of its block's columns; NaN stands for the fit's value.
-        With neither, the ellipsoids are used.
-    """
+    """Measures the models' `Checks`, and counts their `Verdict`."""
 
     collection: Collection
     variance: str
-    tail: float
-    null: Floats | None = None
-    targets: Sequence[Floats] | None = None
+    tail: float  # the chance outside each ellipsoid, which serve if there are no targets
+    null: Floats | None = None  # targets by column, the same in every model; features are at zero
+    targets: Sequence[Floats] | None = None  # each model's, in its block's order; NaN is the fit's value
 
     @property
     def work(self) -> float:
@@ -92,9 +81,8 @@ class UniformCheck:
                     bounds = at_targets(near, back, contrasts, covered[lines])
                 shift = DELTA_STEPS * bounds.step * pool.longest_row(block.members[lines], near.stack)
                 proved = np.array([bounds.condition, bounds.error, published_c(near.family, shift)])
-                condition[models], error[models], c[models] = np.where(
-                    near.usable & ~np.isnan(proved), proved, np.inf
-                )
+                proved[np.isnan(proved) | ~near.usable] = np.inf
+                condition[models], error[models], c[models] = proved
                 radius[models], row[models] = bounds.radius, np.where(near.usable, bounds.row, -1)
                 status[models] = np.where(near.usable, Status.OK, NEARLY_SINGULAR)
         return Checks(condition, error, c, radius, row, status)
@@ -110,9 +98,8 @@ class UniformCheck:
 
 def _alike(count: int, condition: float, error: float, c: float, status: int) -> Checks:
     """The same outcome for every model, in no memory."""
-    return Checks(
-        *(np.broadcast_to(value, count) for value in (condition, error, c, np.nan, -1, int(status)))
-    )
+    values = condition, error, c, np.nan, -1, int(status)
+    return Checks._make(np.broadcast_to(value, count) for value in values)
 
 
 def _model_statuses(found: Estimates, covered: Booleans, starts: Integers) -> tuple[Integers, Booleans]:

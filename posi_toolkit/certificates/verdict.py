@@ -15,21 +15,13 @@ CHECK_STATUSES = np.array([*STATUS_NAMES, "nearly singular", "no curvature bound
 
 
 class Checks(NamedTuple):
-    """One entry for each model. Where a model has no interval to justify, the numbers are NaN.
+    """One entry for each model. Where a model has no interval to justify, the numbers are NaN."""
 
-    Attributes
-    ----------
-    condition
-        The valid condition, which holds up to `LIMIT`.
-    row
-        The sample's row that drives it, or -1.
-    """
-
-    condition: Floats
+    condition: Floats  # the valid condition, which holds up to `LIMIT`
     error_bound: Floats
     published_c: Floats
     radius: Floats
-    row: Integers
+    row: Integers  # the sample's row that drives it, or -1
     status: Integers
 
 
@@ -61,14 +53,11 @@ class Verdict:
         if found.condition[m] >= 0 and collection.design.sample.family.checkable:
             row = None if found.row[m] < 0 else collection.design.sample.index[[found.row[m]]].tolist()[0]
             where = *collection.label(part[m]), row
-            worst = Worst(
-                float(found.condition[m]), *where, float(found.radius[m]), CHECK_STATUSES[found.status[m]]
-            )
+            status = CHECK_STATUSES[found.status[m]]
+            worst = Worst(float(found.condition[m]), *where, float(found.radius[m]), status)
         counts = int((found.condition > LIMIT).sum()), int(np.isnan(found.condition).sum())
-        error, c = (
-            np.fmax.reduce(found.error_bound, initial=0.0),
-            np.fmax.reduce(found.published_c, initial=1.0),
-        )
+        error = np.fmax.reduce(found.error_bound, initial=0.0)
+        c = np.fmax.reduce(found.published_c, initial=1.0)
         return cls(*counts, float(error), float(c), worst)
 
     def __add__(self, other: "Verdict") -> "Verdict":

@@ -10,7 +10,7 @@ from ..arrays import Floats, Integers
 from ..runtime import Runner
 from .cox_deletion import cox_effects
 from .deletion import Deleter
-from .norms import length_of
+from .radii import length_of
 from .sets import UnitSets
 
 _MOST_SETS, _MOST_WORK = 50_000, 2e7  # for trying every set: their number, and that times the rows
@@ -26,12 +26,11 @@ def top_sum(values: Floats, k: int) -> Floats:
 @np.errstate(all="ignore")
 def worst_case(deleter: Deleter, k: int, runner: Runner) -> dict[str, Any]:
     """The columns of `FitResult.worst_case` but the first, for any set of up to k of the caller's rows."""
-    coordinates, units = deleter.coordinates, deleter.caller_rows
-    estimate, n = coordinates.coefficients(deleter.fit), len(units)
+    coords, units = deleter.coords, deleter.caller_rows
+    estimate, n = coords.coefficients(deleter.fit), len(units)
     singles = deleter.delete(units, _TOLERANCE, runner)
-    towards_zero = np.nan_to_num(
-        (estimate - coordinates.coefficients(singles.centre)) * np.sign(estimate), nan=-np.inf
-    )
+    moves = estimate - coords.coefficients(singles.centre)
+    towards_zero = np.nan_to_num(moves * np.sign(estimate), nan=-np.inf)
     sets: list[Integers] = [np.sort(np.argsort(-column, kind="stable")[:k]) for column in towards_zero.T]
 
     count = sum(math.comb(n, size) for size in range(2, min(k, _LARGEST_COUNTED) + 1))
@@ -39,9 +38,7 @@ def worst_case(deleter: Deleter, k: int, runner: Runner) -> dict[str, Any]:
         every = [np.array(own) for size in range(k + 1) for own in itertools.combinations(range(n), size)][1:]
         found = singles if k == 1 else deleter.delete(UnitSets.listed(units, every), _TOLERANCE, runner)
         coef = deleter.coefficients(found)
-        own = coordinates.margins(deleter.full.enclosure)[0] + np.abs(
-            coordinates.basis @ deleter.full.step[0]
-        )
+        own = coords.margins(deleter.full.enclosure)[0] + np.abs(coords.basis @ deleter.full.step[0])
         lower = np.minimum((coef - found.margins).min(axis=0), estimate - own)
         upper = np.maximum((coef + found.margins).max(axis=0), estimate + own)
         sets = [every[best] for best in np.nan_to_num(coef * np.sign(estimate), nan=np.inf).argmin(axis=0)]
@@ -59,13 +56,13 @@ def worst_case(deleter: Deleter, k: int, runner: Runner) -> dict[str, Any]:
 
 def _shift_bounds(deleter: Deleter, k: int) -> tuple[Floats, Floats]:
     """How far down and up each coefficient can go: its k largest influences, and the higher orders."""
-    full, coordinates = deleter.full, deleter.coordinates
-    contrasts = coordinates.basis @ full.whitener[0].T
+    full, coords = deleter.full, deleter.coords
+    contrasts = coords.basis @ full.whitener[0].T
     sizes = length_of(contrasts)
     if not full.family.convex:
         return np.inf + sizes, np.inf + sizes
     if full.stack.cox:
-        scores, unexplained, changes = cox_effects(coordinates.objective, full, k)
+        scores, unexplained, changes = cox_effects(coords.objective, full, k)
         lost = top_sum(changes, k)
         bent = lost * sizes
     else:
@@ -81,9 +78,6 @@ def _shift_bounds(deleter: Deleter, k: int) -> tuple[Floats, Floats]:
     error = deleter.remainder(gradient / np.sqrt(share), 2 * full.noise, share)[0]
     if not np.isfinite(error).all():
         return np.inf + sizes, np.inf + sizes
-    rest = (
-        bent * gradient / share
-        + sizes * (full.length + error / np.sqrt(share))
-        + coordinates.rounding(deleter.fit)
-    )
+    from_hessian, from_step = bent * gradient / share, sizes * (full.length + error / np.sqrt(share))
+    rest = from_hessian + from_step + coords.rounding(deleter.fit)
     return top_sum(doubt - influence, k) + rest, top_sum(doubt + influence, k) + rest

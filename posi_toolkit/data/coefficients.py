@@ -14,6 +14,8 @@ from ..errors import InputError, listed
 from ..models import Design
 from ..tables import name_index
 
+Constraints = tuple[Floats, Floats] | Callable[[Floats], Floats]  # A @ coef = b, or function(coef) = 0
+
 
 def read_target(target: Any, names: Sequence[Hashable], argument: str = "target") -> Floats:
     """A finite value for each coefficient, from values in order or a mapping by name."""
@@ -89,14 +91,12 @@ def read_combinations(given: Any, names: list[Hashable], argument: str) -> tuple
     return labels, matrix
 
 
-def read_constraints(given: Any, design: Design) -> tuple[Floats, Floats] | Callable[[Floats], Floats]:
-    """A and b, for A @ coef = b; or a function of the coefficients that must be zero."""
+def read_constraints(given: Any, design: Design) -> Constraints:
+    """Constraints in any form that `fit` takes."""
     names = list(design.names)
     if callable(given):
         return partial(_evaluate_constraints, given, names)
-    remedy = (
-        "Pass text such as 'a + b = 1', a mapping from coefficient to value, a pair (A, b), or a function"
-    )
+    remedy = "Pass text such as 'a + b = 1', a mapping from coefficient to value, (A, b), or a function"
     with _reading("constraints", remedy, names):
         if isinstance(given, Mapping):
             given = pd.DataFrame(np.eye(len(given)), columns=name_index(given)), [*given.values()]

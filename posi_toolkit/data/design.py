@@ -1,4 +1,4 @@
-"""Put the intercept, the covariates and the strata dummies together as a `Design`."""
+"""The intercept, the covariates and the strata's dummies as a `Design`, and as columns for new rows."""
 
 from collections.abc import Container, Hashable, Mapping
 from dataclasses import dataclass, replace
@@ -8,20 +8,15 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Floats, Integers
+from ..checks import check_choice
 from ..errors import InputError
-from ..models import INTERCEPT, Design, Sample, check_size, extreme_units, rescale
-from ..tables import (
-    Coded,
-    Coding,
-    Factor,
-    Kept,
-    Table,
-    as_table,
-    codes_among,
-    finite_numbers,
-    refuse_duplicates,
-)
-from .strata import MANY_LEVELS, MANY_STRATA, refuse_small_groups
+from ..losses import ConditionalLogit, Family
+from ..models import INTERCEPT, Design, Sample
+from ..models.limits import check_size, extreme_units, rescale
+from ..tables import Coded, Coding, Factor, Kept, Rows, as_numbers, codes_among, finite_numbers
+from ..tables.table import Table, as_table, refuse_duplicates
+from .options import RowOptions
+from .units import MANY_LEVELS, MANY_STRATA, refuse_small_groups
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,12 +61,7 @@ def order_among(kept: Kept, sample: Sample) -> Integers | None:
 
 
 def assemble(
-    sample: Sample,
-    kept: Kept,
-    coded: Coded,
-    intercept: bool,
-    strata_names: list[Hashable] | None,
-    widest: int,
+    sample: Sample, kept: Kept, coded: Coded, intercept: bool, options: RowOptions, widest: int
 ) -> Design:
     """The design of `sample`. Without an intercept, every stratum gets a dummy."""
     strata, intercept = None, intercept and not sample.family.conditional
@@ -111,5 +101,31 @@ def assemble(
         strata.fill(columns[last:], sample.strata)
 
     terms = [replace(term, columns=tuple(j + intercept for j in term.columns)) for term in coded.terms]
-    encoder = DesignEncoder(names, intercept, coded.coding, strata, strata_names)
+    encoder = DesignEncoder(names, intercept, coded.coding, strata, options.strata_names)
     return Design(sample, columns, names, tuple(terms), intercept, tuple(range(last, width)), encoder)
+
+
+def check_scale(scale: Any, family: Family) -> None:
+    """Refuse a name that is no scale of prediction for the family."""
+    check_choice("scale", scale, ("response", "link"))
+    if scale == "response" and isinstance(family, ConditionalLogit):
+        raise InputError(
+            "Conditioning on the strata leaves no intercepts, and so no probabilities. Pass scale='link' for "
+            "log odds within a stratum or, if the strata are large, write them as a factor in the formula."
+        )
+
+
+def new_rows(
+    design: Design, data: Any, offset: Any, terms: Container[int] | None = None
+) -> tuple[Floats, Floats | float, pd.Index]:
+    """The columns for `data` (those of `terms`, if given) less their reference, with offsets and labels."""
+    if offset is None and design.sample.offset.any():
+        raise InputError(
+            "The model has an offset, so new rows need one too. Pass offset=, or offset=0 for rates."
+        )
+    columns, index = design.encoder(data, terms)
+    columns -= design.reference[:, None]
+    if offset is None or isinstance(offset, int | float):
+        return columns, float(offset or 0.0), index
+    table = as_table(data, "data")
+    return columns, as_numbers(Rows(table, "data", table).column(offset, "offset").values, "offset"), index

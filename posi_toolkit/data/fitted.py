@@ -124,9 +124,8 @@ class _Names:
 def _from_sklearn(estimator: Any, names: _Names) -> set[Term]:
     estimator = getattr(estimator, "best_estimator_", estimator)
     steps = _steps(estimator)
-    first, last = (
-        step.estimator if getattr(step, "prefit", False) else step for step in (steps[0], steps[-1])
-    )
+    ends = steps[0], steps[-1]
+    first, last = (step.estimator if getattr(step, "prefit", False) else step for step in ends)
     if not hasattr(last, "n_features_in_"):
         raise InputError(f"This {type(last).__name__} is not fitted. Fit it first.")
     if hasattr(steps[-1], "get_support"):
@@ -189,9 +188,7 @@ def _from_statsmodels(result: Any, names: _Names) -> set[Term]:
     if named or not all(re.fullmatch(r"x\d+", label) for label in labels):
         return {names.term(label) for label in labels}
     # statsmodels numbers whichever columns it was given from x1, so only their values identify them.
-    return {
-        _term_with_values(values[:, j], label, names.design) for j, label in zip(used, labels, strict=True)
-    }
+    return {_term_with_values(values[:, j], str(model.exog_names[j]), names.design) for j in used}
 
 
 def _term_with_values(values: Any, label: str, design: Design) -> Term:

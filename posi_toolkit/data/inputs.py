@@ -2,7 +2,10 @@
 
 from typing import Any, NamedTuple
 
-from ..losses import Family
+from ..errors import InputError
+from ..losses import Binomial, Cox, Family, Gamma, Gaussian, Poisson, Probit
+
+_BY_NAME = {family.name: family for family in (Gaussian, Binomial, Poisson, Probit, Gamma, Cox)}
 
 
 class Inputs(NamedTuple):
@@ -21,3 +24,15 @@ class Inputs(NamedTuple):
     serial: bool | int = False
     strata: Any = None
     adjust: Any = None
+
+
+def as_family(family: str | Family) -> Family:
+    """The family that a `family=` argument names."""
+    if isinstance(family, Family):
+        return family
+    if isinstance(family, str) and family in _BY_NAME:
+        return _BY_NAME[family]()
+    raise InputError(
+        f"family must be one of {', '.join(map(repr, _BY_NAME))}, or an object such as "
+        f"pt.NegativeBinomial(alpha=1), not {family!r}. Logistic regression is 'binomial'."
+    )

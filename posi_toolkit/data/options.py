@@ -17,15 +17,7 @@ _MOST_COUNTED = 1e12
 
 
 class RowOptions:
-    """The options, lined up with the rows. Creating it notes the rows that they take out.
-
-    Attributes
-    ----------
-    columns
-        Those of "weights", "trials", "counts", "offset" and "cluster" that were given as values.
-    serial
-        True, a block length, or None.
-    """
+    """The options, lined up with the rows. Creating it notes the rows that they take out."""
 
     def __init__(self, inputs: Inputs, rows: Rows, family: Family) -> None:
         weights, trials = inputs.weights, inputs.trials

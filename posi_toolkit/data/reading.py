@@ -2,35 +2,26 @@
 
 from collections import ChainMap
 from collections.abc import Callable, Hashable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from ..checks import check_flags
 from ..errors import InputError, caller, warn
-from ..losses import as_family
-from ..models import MAX_CANDIDATES, MAX_COEFFICIENTS
-from ..tables import (
-    Covariates,
-    Kept,
-    Response,
-    Rows,
-    Table,
-    TableCovariates,
-    as_table,
-    describe_missing,
-    refuse_duplicates,
-    refuse_row_numbers,
-    take,
-)
-from .inputs import Inputs
+from ..models.limits import MAX_CANDIDATES, MAX_COEFFICIENTS
+from ..tables import Kept, Response, Rows, TableCovariates, describe_missing, take
+from ..tables.table import Table, as_table, refuse_duplicates, refuse_row_numbers
+from .inputs import Inputs, as_family
 from .options import RowOptions
 from .recipe import Recipe
 from .study import FeatureSource, Study
 
 if TYPE_CHECKING:
     from ..formula.formula import Formula
+
+
+_Source: TypeAlias = "Table | Formula"
 
 
 def read_study(inputs: Inputs, in_parts: bool = False) -> Study:
@@ -77,7 +68,7 @@ class _Reader:
         frame = caller()[0]
         self.context = ChainMap(dict(frame.f_locals), frame.f_globals)  # what a formula may refer to
 
-    def adjust(self, adjust: Any) -> "Table | Formula":
+    def adjust(self, adjust: Any) -> _Source:
         """A screen's covariates."""
         rows = self.rows
         if isinstance(adjust, str) and "~" in adjust and not (rows.data and adjust in rows.data):
@@ -96,7 +87,7 @@ class _Reader:
         refuse_row_numbers(table := as_table(adjust, "adjust", "z"))
         return table
 
-    def model(self, taken: list[Hashable]) -> "Table | Formula":
+    def model(self, taken: list[Hashable]) -> _Source:
         """X. A formula's `.` leaves out the columns `taken`."""
         if self.text is None:
             return self.rows.lead
@@ -107,12 +98,7 @@ class _Reader:
         return formula
 
     def study(
-        self,
-        model: "Table | Formula",
-        shared: "Table | Formula",
-        label: str,
-        widest: int,
-        features: FeatureSource | None = None,
+        self, model: _Source, shared: _Source, label: str, widest: int, features: FeatureSource | None = None
     ) -> Study:
         """Read the response of `model` and the covariates `shared`, and settle the rows."""
         rows, intercept = self.rows, self.intercept and (isinstance(model, Table) or model.intercept)
@@ -124,9 +110,8 @@ class _Reader:
             rows.values += [features.table.column(features.columns[j]) for j in features.not_numeric]
             rows.values += [values for own in features.computed.values() for values in own.rows.values]
         response, recipe = (name, respond, respond(kept)), Recipe.of(self.inputs, rows, kept)
-        study = Study(
-            self.family, intercept, index, kept, self.options, *response, covariates, widest, features, recipe
-        )
+        parts = self.options, *response, covariates, widest, features, recipe
+        study = Study(self.family, intercept, index, kept, *parts)
         self.refuse_response_in(shared, study, label)
         if kept.dropped:
             warn(
@@ -135,7 +120,7 @@ class _Reader:
             )
         return study
 
-    def features(self, model: "Table | Formula", shared: "Table | Formula") -> FeatureSource:
+    def features(self, model: _Source, shared: _Source) -> FeatureSource:
         """The features of a table or of a formula."""
         table = self.rows.lead
         if not (table.width if isinstance(model, Table) else model.terms):
@@ -152,7 +137,7 @@ class _Reader:
         computed = {j: FormulaFeature(model, j, own, self.context) for j, own in lower.items()}
         return FeatureSource(table, columns, computed)
 
-    def refuse_response_in(self, source: "Table | Formula", study: Study, label: str) -> None:
+    def refuse_response_in(self, source: _Source, study: Study, label: str) -> None:
         """Refuse a column with the name and the values of the response: it would predict itself."""
         table = source if isinstance(source, Table) else source.data.select(source.plain_columns)
         for role, (name, values, _) in study.response.items():
@@ -174,7 +159,7 @@ class _Reader:
         options = [column.name for column in self.options.every_column if self.rows.is_in_data(column)]
         return parse(text, self.rows.data, [*taken, *responses, *options])
 
-    def _response(self, model: "Table | Formula") -> tuple[str, Callable[[Kept], Response]]:
+    def _response(self, model: _Source) -> tuple[str, Callable[[Kept], Response]]:
         if isinstance(model, Table) or model.response is None:
             given = self.given
             name = ", ".join(str(column.name) for column in given.values())
@@ -186,7 +171,7 @@ class _Reader:
         scope = Scope([left], model, self.rows, self.context)
         return left.text, lambda kept: scope.response(left, kept.rows, kept.counts)
 
-    def _covariates(self, source: "Table | Formula", label: str, widest: int) -> Covariates:
+    def _covariates(self, source: _Source, label: str, widest: int) -> Any:
         """A formula of plain columns is read as a table, which is quicker."""
         if isinstance(source, Table) or len(source.plain_columns) == len(source.terms):
             return TableCovariates(_columns_of(source), self.rows, label, widest)
@@ -195,5 +180,5 @@ class _Reader:
         return FormulaCovariates(source, self.rows, self.context, widest)
 
 
-def _columns_of(source: "Table | Formula") -> Table:
+def _columns_of(source: _Source) -> Table:
     return source if isinstance(source, Table) else source.data.select(source.columns_read)

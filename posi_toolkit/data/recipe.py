@@ -23,28 +23,17 @@ _FAMILIES: dict[type[Family], tuple[str, ...]] = {
 
 
 class Recipe(NamedTuple):
-    """A call's arguments, without their values by row and without any function.
+    """A call's arguments, without their values by row and without any function."""
 
-    Attributes
-    ----------
-    arguments
-        Those that are formulas, columns' names or plain settings. A Series or a table counts as its names.
-    withheld
-        The names of the others.
-    fingerprint
-        A hash of every analysed value.
-    """
-
+    # Formulas, settings and columns' names; a Series or a table counts as its names.
     arguments: dict[str, Any]
-    withheld: tuple[str, ...]
-    fingerprint: str
+    withheld: tuple[str, ...]  # the names of the other arguments
+    fingerprint: str  # a hash of every analysed value
 
     @classmethod
     def of(cls, inputs: Inputs, rows: Rows, kept: Kept) -> "Recipe":
         """Of a call whose every argument has been read into `rows`."""
-        given = {
-            name: value for name, value in inputs._asdict().items() if value is not None and name != "data"
-        }
+        given = {name: own for name, own in inputs._asdict().items() if own is not None and name != "data"}
         plain = {name: _plain(name, value, rows) for name, value in given.items()}
         checksums = [checksums_of(values, kept.rows) for values in rows.values]
         return cls({}, (), "").also(**plain).covering(np.concatenate(checksums))
@@ -71,9 +60,7 @@ class Recipe(NamedTuple):
                 f"The file does not hold the call's {listed(lacking)}, as values by row and functions are "
                 f"never saved. Pass them to load, as in {lacking[0]}=...; for X and y, use data=(X, y)."
             )
-        saved = {
-            name: _restored(name, own, data) for name, own in self.arguments.items() if name not in given
-        }
+        saved = {key: _restored(key, own, data) for key, own in self.arguments.items() if key not in given}
         arguments = saved | dict(given)
         inputs = {name: arguments.pop(name) for name in Inputs._fields if name in arguments}
         return Inputs(data=data, **inputs), arguments
@@ -95,9 +82,7 @@ def _plain(name: str, value: Any, rows: Rows) -> Any:
         return None if None in parts.values() else parts
     if isinstance(value, Family):
         settings = None if value.weighs_risk_sets else _FAMILIES.get(type(value))
-        return (
-            None if settings is None else (type(value).__name__, *(getattr(value, own) for own in settings))
-        )
+        return None if settings is None else (type(value).__name__, *(vars(value)[own] for own in settings))
     if is_name(value) or isinstance(value, bool | np.bool_):
         return value
     if name == "X":

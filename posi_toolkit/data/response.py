@@ -1,6 +1,7 @@
-"""Check a response against its family, and code it as numbers."""
+"""The response: checked against its family and coded as numbers, and any other forms of it."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,8 +10,9 @@ from pandas.api.types import infer_dtype
 from ..arrays import Floats, Integers
 from ..errors import InputError, listed
 from ..losses import Family, SingleIndex
-from ..models import extreme_units, rescale
-from ..tables import Column, Response, encode_labels, finite_numbers, is_factor, read_labels
+from ..models import Design, Sample, once_each, repeated
+from ..models.limits import extreme_units, rescale
+from ..tables import Column, Response, as_table, encode_labels, finite_numbers, is_factor, read_labels
 
 _PAIRS = [("no", "yes"), ("false", "true"), ("negative", "positive"), ("0", "1"), ("0.0", "1.0")]
 _MEANINGS = {word: meaning for pair in _PAIRS for meaning, word in enumerate(pair)}
@@ -145,3 +147,50 @@ def _tie_rounded(times: Floats) -> Floats:
     tied = times.copy()
     tied[moved >= 0] = earliest[~apart][moved[moved >= 0]]
     return tied
+
+
+def response_forms(design: Design, responses: Any) -> dict[Hashable, Design]:
+    """The design under None, and a copy for each transformation of its response."""
+    forms: dict[Hashable, Design] = {None: design}
+    if responses is None:
+        return forms
+    sample = design.sample
+    if not isinstance(sample.family, SingleIndex) or sample.has_trials:
+        raise InputError("responses= does not apply to Cox models, matched sets or trials. Leave it out.")
+    if (
+        not isinstance(responses, Mapping)
+        or not all(map(callable, responses.values()))
+        or {None, sample.response} & {*responses}
+    ):
+        raise InputError("responses must map new names to functions of the response, as in {'log': np.log}.")
+    for name, transform in responses.items():
+        y = _transformed(sample, transform, f"responses[{name!r}]")
+        forms[name] = design.with_sample(y=y, response=str(name))
+    return forms
+
+
+@np.errstate(all="ignore")
+def _transformed(sample: Sample, transform: Callable[..., Any], label: str) -> Floats:
+    if sample.counts is not None and not isinstance(transform, np.ufunc):
+        return once_each(_transformed(repeated(sample, label), transform, label), sample.counts, label)
+    found = transform(sample.y.copy())
+    if isinstance(found, pd.Series | pd.DataFrame) and _is_labelled(found, sample, transform):
+        if not (found.index.is_unique and sample.index.isin(found.index).all()):
+            raise InputError(
+                f"{label} returned a Series whose index does not hold each analysed row's label once. "
+                "Give it the data's index, or return an array in the order of its argument."
+            )
+        found = found.reindex(sample.index)
+    table = as_table(np.atleast_1d(found) if np.isscalar(found) else found, label)
+    if (table.length, table.width) != (len(sample), 1):
+        raise InputError(f"{label} must give one finite number for each value of the response.")
+    return code_response(Column(label, table.column(0)), sample.family)[0]
+
+
+def _is_labelled(found: Any, sample: Sample, transform: Callable[..., Any]) -> bool:
+    """Whether a result needs aligning. In ``pd.Series(y).rank()``, the index only numbers the array."""
+    if found.index.equals(sample.index):
+        return False
+    numbered = found.index.equals(pd.RangeIndex(len(sample)))
+    # Values that follow the array's order move with it.
+    return not numbered or found.rank().equals(transform(sample.y[::-1].copy()).rank())

@@ -10,10 +10,9 @@ from ..errors import InputError
 from ..losses import Family
 from ..models import Sample, need_of_single_rows, repeated
 from ..tables import Kept, Response
-from .groups import cluster_codes, serial_blocks, strata_codes
 from .options import RowOptions
 from .response import code_response, code_survival, refuse_bare_proportions, split_trials
-from .strata import as_matched, is_matched, with_strata_as_units
+from .units import as_matched, cluster_codes, is_matched, serial_blocks, strata_codes, with_strata_as_units
 
 
 def build_sample(

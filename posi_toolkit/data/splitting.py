@@ -1,7 +1,7 @@
 """A study in two parts: one to screen, and one for the model of the features that are kept."""
 
 from collections.abc import Container, Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,8 +9,8 @@ import pandas as pd
 
 from ..arrays import Floats, Integers
 from ..errors import InputError, warn
-from ..models import Design, Encoder, Features, Term
-from ..tables import as_numbers, as_table, digest, finite_numbers, name_index, refuse_duplicates
+from ..models import Design, Encoder, Term
+from ..tables import Features, as_numbers, as_table, digest, finite_numbers, name_index, refuse_duplicates
 from .study import Study
 
 
@@ -24,9 +24,8 @@ def split_counts(study: Study, fraction: float, seed: int) -> tuple[Integers, In
         units = sample.shuffled_units(seed)
         drawn = np.where(units < round(fraction * (units.max() + 1)), counts, 0)
     rows, length = sample.rows[sample.firsts], len(study.index)
-    first, rest = (
-        np.bincount(rows, own[sample.firsts], length).astype(np.int64) for own in (drawn, counts - drawn)
-    )
+    first, total = (np.bincount(rows, own[sample.firsts], length).astype(int) for own in (drawn, counts))
+    rest = total - first
     if not (first.any() and rest.any()):
         raise InputError(f"fraction={fraction:g} leaves one part of the sample empty. Choose one nearer 0.5.")
     return first, rest
@@ -73,9 +72,8 @@ def _extended(design: Design, features: Features, kept: list[int], values: Float
     refuse_duplicates(every_name := (*names, *design.names[first:]))
     columns, strata = np.insert(design.columns, [first], values, axis=0), range(len(names), len(every_name))
     encoder = _Encoder(design.encoder, len(design.terms), terms)
-    return Design(
-        design.sample, columns, every_name, (*design.terms, *terms), design.intercept, tuple(strata), encoder
-    )
+    design = replace(design, columns=columns, names=every_name, strata_columns=tuple(strata))
+    return replace(design, terms=(*design.terms, *terms), encoder=encoder)
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,7 +100,6 @@ class _Encoder:
                     "To predict, run posi on the inference_rows with the kept features."
                 )
             else:
-                parts.append(
-                    as_numbers(table.column(table.locate([term.name], "The new data")[0]), term.name)
-                )
+                [place] = table.locate([term.name], "The new data")
+                parts.append(as_numbers(table.column(place), term.name))
         return np.insert(columns, [self.features[0].columns[0]], np.vstack(parts), axis=0), index

@@ -9,14 +9,15 @@ import pandas as pd
 
 from ..arrays import Integers
 from ..losses import Family
-from ..models import Design, Features
-from ..tables import Covariates, Kept, Response, Table, TableFeatures, column_feature
+from ..models import Design
+from ..tables import Features, Kept, Response, Table, TableCovariates, column_feature
 from .design import assemble, order_among
 from .options import RowOptions
 from .recipe import Recipe
 from .sample import arrange, build_sample
 
 if TYPE_CHECKING:
+    from ..formula.covariates import FormulaCovariates
     from ..formula.features import FormulaFeature
 
 
@@ -39,31 +40,20 @@ class Study:
     """Everything that was read, with nothing yet learnt from the rows: no levels, knots or centres.
 
     So a design on some of the rows owes nothing to the others.
-
-    Attributes
-    ----------
-    index
-        The labels of all the caller's rows.
-    respond, response
-        What gives the response on any rows, and its values on the kept ones.
-    widest
-        The most columns that a design may have.
-    recipe
-        Its fingerprint covers all but the features that are plain numbers, which are too many to read twice.
     """
 
     family: Family
     intercept: bool
-    index: pd.Index
+    index: pd.Index  # the labels of all the caller's rows
     kept: Kept
     options: RowOptions
     response_name: str
-    respond: Callable[[Kept], Response]
-    response: Response
-    covariates: Covariates
-    widest: int
+    respond: Callable[[Kept], Response]  # gives the response on any rows
+    response: Response  # on the kept ones
+    covariates: "TableCovariates | FormulaCovariates"
+    widest: int  # the most columns that a design may have
     source: FeatureSource | None
-    recipe: Recipe
+    recipe: Recipe  # its fingerprint lacks the features that are plain numbers, which a sweep reads
 
     def take(self, counts: Integers) -> Self:
         """The study of so many observations of each of the caller's rows."""
@@ -74,11 +64,9 @@ class Study:
         """The response and the covariates. Tallies that add up to at most `repeat_up_to` are repeated."""
         kept, options = self.kept, self.options
         sample = build_sample(self.family, self.response, self.response_name, options, kept, self.index)
-        sample, coded = (
-            arrange(sample, options, kept, repeat_up_to),
-            self.covariates.code(kept, self._spanned),
-        )
-        return assemble(sample, kept, coded, self.intercept, options.strata_names, self.widest)
+        sample = arrange(sample, options, kept, repeat_up_to)
+        coded = self.covariates.code(kept, self._spanned)
+        return assemble(sample, kept, coded, self.intercept, options, self.widest)
 
     def features(self, design: Design) -> Features:
         """A screen's features, on the rows of the study's design."""
@@ -91,7 +79,7 @@ class Study:
             built[j] = column_feature(values, table.names[columns[j]], spanned, kept.counts is not None)
         if (order := order_among(kept, design.sample)) is not None:
             built = {j: feature.take(order) for j, feature in built.items()}
-        return TableFeatures(table, design.sample.rows, columns, built)
+        return Features(table, design.sample.rows, columns, built)
 
     @property
     def _spanned(self) -> bool:

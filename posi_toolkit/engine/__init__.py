@@ -7,8 +7,7 @@ from .fits import NO_COLUMN, Added, Fits
 from .fitter import QUICK, Fitter
 from .objective import Objective, standardise
 from .projection import Projection
-from .residuals import Residualiser, correlated
 from .risk_sets import RiskSetFit, cox_derivatives, risk_sets_near
+from .scores import Residualiser, TwoSums, correlated, tilt_to
 from .solution import Solution, solve_model
 from .status import ALIASES, EXPLANATIONS, FEWEST_CLUSTERS, STATUS_NAMES, Status
-from .tilting import TwoSums, tilt_to

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..arrays import Floats
+from ..data.coefficients import Constraints
 from ..errors import InputError
 from ..tolerances import TINY
 from .fitter import EXACT, Fitter
@@ -19,41 +20,26 @@ _STEP = 2e-4  # relative: it balances rounding and truncation in the differences
 
 @dataclass(frozen=True, eq=False)
 class Restriction:
-    """The coefficients that a model may take: origin + basis @ z.
+    """The coefficients that a model may take: origin + basis @ z."""
 
-    Attributes
-    ----------
-    fitter
-        Fits z, with all of its columns.
-    matrix, values
-        The constraints, as matrix @ coef = values; for curved ones, their tangent at the fit.
-    multipliers
-        The Lagrange multipliers: gradient + matrix' multipliers = 0 for the total loss.
-    """
-
-    fitter: Fitter
+    fitter: Fitter  # fits z, with all of its columns
     origin: Floats
     basis: Floats
-    matrix: Floats
+    matrix: Floats  # the constraints are matrix @ coef = values; for curved ones, their tangent at the fit
     values: Floats
-    multipliers: Floats
+    multipliers: Floats  # Lagrange's: gradient + matrix' multipliers = 0 for the total loss
     linear: bool = True
 
 
 def unrestricted(objective: Objective, start: Floats | None) -> Restriction:
     """The restriction that allows everything."""
     k, nothing = len(objective.columns), np.zeros(0)
-    return Restriction(
-        replace(objective.fitter, start=start), np.zeros(k), np.eye(k), np.zeros((0, k)), nothing, nothing
-    )
+    fitter = replace(objective.fitter, start=start)
+    return Restriction(fitter, np.zeros(k), np.eye(k), np.zeros((0, k)), nothing, nothing)
 
 
-def restrict(
-    objective: Objective,
-    constraints: tuple[Floats, Floats] | Callable[[Floats], Floats],
-    start: Floats | None,
-) -> Restriction:
-    """Minimise under A @ coef = b, or where a function of the coefficients is zero."""
+def restrict(objective: Objective, constraints: Constraints, start: Floats | None) -> Restriction:
+    """Minimise under the constraints."""
     standard, back = objective.standardised()
     point = np.nan_to_num(standard.solve()) if start is None else np.linalg.solve(back, start)
     if callable(constraints):
@@ -90,7 +76,7 @@ def _solve_tangent(
     solution = nearest + free @ fitter.fit(fitter.whole).estimate
     multipliers = np.full(count, np.nan)
     if np.isfinite(solution).all():
-        multipliers = np.linalg.lstsq(rows.T, -standard.derivatives(solution)[0])[0] / lengths
+        multipliers = np.linalg.lstsq(rows.T, -standard.gradient(solution))[0] / lengths
     basis = back @ free
     basis[np.abs(basis).max(axis=1) < _ROUNDING * np.abs(back).max(axis=1)] = 0.0
     original = np.linalg.solve(back.T, matrix.T).T
@@ -99,15 +85,10 @@ def _solve_tangent(
 
 def _jacobian(function: Callable[[Floats], Floats], point: Floats, step: float) -> Floats:
     """Fourth-order central differences."""
-    slopes = [
-        (
-            8 * (function(point + move) - function(point - move))
-            - function(point + 2 * move)
-            + function(point - 2 * move)
-        )
-        for move in step * np.eye(len(point))
-    ]
-    return np.array(slopes).T / (12 * step)
+    moves = step * np.eye(len(point))
+    near = np.array([function(point + move) - function(point - move) for move in moves])
+    far = np.array([function(point + move) - function(point - move) for move in 2 * moves])
+    return (8 * near - far).T / (12 * step)
 
 
 def _follow_curve(

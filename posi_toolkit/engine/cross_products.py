@@ -1,6 +1,7 @@
 """Draws of linear models from the products of their columns, at a cost that is free of the rows."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -8,37 +9,26 @@ from ..arrays import Booleans, Floats, Integers, aligned_zeros
 from ..kernels.linear import DOUBTFUL, PROJECTED, Moments, Scratch, fold_linear
 from ..kernels.linear_wald import fold_linear_wald
 from ..models import Block
+from .fitter import Fitter
 
 _TILE, _UNROLLED = 512, 64  # draws: those that stay in the cache, and those in one turn of the inner loop
 _VECTOR = 32  # products in one turn of the inner loop
 
 
 class CrossProducts:
-    """Sums over units of the pairwise products of some columns, of which the last is the response.
+    """The `sums` over units of the `active` columns of a `fitter`, and then of its response.
 
-    Parameters
-    ----------
-    sums
-        The columns' Gram matrix; that of the products, in `np.tril_indices` order; and the products' draws.
-    active, doubtful, covered
-        The design's columns that those are; those whose models need the general kernel; and which of all of
-        them are covered. Any others were projected out.
+    Those are the columns' Gram matrix; that of their pairwise products, in the order of `np.tril_indices`;
+    and the products' draws. Models with a `doubtful` column are deferred. Any others were projected out.
     """
 
-    def __init__(
-        self,
-        sums: tuple[Floats, Floats, Floats],
-        clustered: bool,
-        active: Integers,
-        doubtful: Integers,
-        covered: Booleans,
-    ) -> None:
+    def __init__(self, fitter: Fitter, sums: Sequence[Floats], active: Integers, doubtful: Integers) -> None:
         gram, fourth, perturbed = sums
         left, right = np.tril_indices(len(gram))
         pair = np.zeros(gram.shape, np.int64)
         pair[left, right] = pair[right, left] = np.arange(len(left))
         arranged = aligned_zeros(len(left), math.ceil(len(left) / _VECTOR) * _VECTOR)
-        if clustered:
+        if fitter.sample.clusters is not None:
             for row, a, b in zip(arranged[:, : len(left)], left, right, strict=True):
                 row[:] = fourth[pair[left, a], pair[right, b]]
                 if a != b:
@@ -55,9 +45,9 @@ class CrossProducts:
 
         self._moments = Moments(gram, pair, np.sqrt(fourth.diagonal()), arranged, tiles)
         self._n_draws, self._width, self._active = perturbed.shape[1], width, active
-        position = np.full(len(covered), PROJECTED)
+        position = np.full(len(fitter.covered), PROJECTED)
         position[doubtful], position[active] = DOUBTFUL, np.arange(len(active))
-        self._columns = position, covered[active]
+        self._columns = position, fitter.covered[active]
 
     def work(self, width: float) -> float:
         """About how many multiplications the draws of a model of so many columns take."""

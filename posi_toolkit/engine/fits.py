@@ -13,47 +13,26 @@ NO_COLUMN = -1
 
 
 class Fits(NamedTuple):
-    """One entry for each reported coefficient, or contrast, of each model in turn.
+    """One entry for each reported coefficient, or contrast, of each model in turn."""
 
-    Attributes
-    ----------
-    model, column
-        The model's place in its block, and the coefficient's column. A model with no columns has one
-        entry, with `NO_COLUMN`.
-    status
-        A `Status`. The estimate is NaN where it is not finite and unique.
-    directions
-        Shaped (entries, units): the influences at length 1, in single precision, and zeros where there is a
-        status. It has no columns unless it was asked for.
-    hc0, hc3
-        The sandwich variance and its jackknife. NaN if the model could not be fitted.
-    pooled, inverse_hessian
-        The variance at a dispersion of 1, with the weights taken as sampling weights and as precisions.
-    effective_units, influential_rows, effective_events
-        How many units carry the pooled variance, how many rows the jackknife, and how many events.
-    dispersion, observations, curved_rows, rank, clusters, loss
-        Of the whole model. For a conditional family the observations are events. The curved rows are those
-        that carry the Hessian. The loss is NaN unless the fitter is `with_loss`.
-    """
-
-    model: Integers
-    column: Integers
-    status: Integers
-    directions: Floats
-    estimate: Floats
-    hc0: Floats
-    hc3: Floats
-    pooled: Floats
-    inverse_hessian: Floats
-    effective_units: Floats
-    influential_rows: Floats
-    effective_events: Floats
-    dispersion: Floats
-    observations: Floats
-    curved_rows: Floats
+    model: Integers  # its place in the block
+    column: Integers  # `NO_COLUMN` for a contrast, or for the one entry of a model with no columns
+    status: Integers  # a `Status`
+    directions: Floats  # the influences by unit, at length 1, in single precision; zeros for a status
+    estimate: Floats  # NaN where it is not finite and unique
+    hc0: Floats  # the sandwich variance; NaN if the model could not be fitted
+    hc3: Floats  # its jackknife
+    pooled: Floats  # the variance at a dispersion of 1, with the weights as sampling weights
+    inverse_hessian: Floats  # the same, with the weights as precisions
+    effective_units: Floats  # how many units carry the pooled variance
+    influential_rows: Floats  # how many rows carry the jackknife
+    effective_events: Floats  # how many events carry the pooled variance
+    dispersion: Floats  # this and the rest are of the whole model
+    observations: Floats  # for a conditional family, the events
+    curved_rows: Floats  # how many rows carry the Hessian
     rank: Floats
     clusters: Floats
-    loss: Floats
+    loss: Floats  # NaN unless the fitter is `with_loss`
 
     @classmethod
     def of(cls, model: Integers, column: Integers, directions: Floats, table: Floats) -> "Fits":

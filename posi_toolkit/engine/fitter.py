@@ -8,16 +8,16 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from ..arrays import Booleans, Floats, Integers, by_group, read_only
+from ..arrays import Booleans, Floats, Integers, read_only
 from ..kernels import state
 from ..kernels.loops import derivative_loop, value_loop
 from ..kernels.models import fit_models
-from ..losses import Cox, Dispersion, Gaussian, SingleIndex
+from ..losses import Dispersion, Gaussian, SingleIndex
 from ..models import Block, Design, Sample
 from .fits import NO_COLUMN, Added, Fits, FittedRows
 from .projection import Projection
 from .weighting import reweight
-from .workspace import RiskIndex, Workspace, allocate, index_risk_sets
+from .workspace import RowIndex, Workspace, allocate, index_rows
 
 # The last Newton step, in standard errors. It is still taken, so the estimate's error is about its
 # square; the variances are those from just before it.
@@ -31,20 +31,12 @@ _SLOPE_ROUNDING, _PREDICTOR_ROUNDING = 1e-11, 1e-14  # relative, once a fit has 
 
 
 class Absorbed(NamedTuple):
-    """Columns that were projected out of a linear problem. Its models then go without them.
-
-    Attributes
-    ----------
-    leverage
-        Each observation's, among those columns.
-    noise_floor
-        That of the response before the projection.
-    """
+    """Columns that were projected out of a linear problem. Its models then go without them."""
 
     columns: Booleans
     projection: Projection
-    leverage: Floats | None
-    noise_floor: float
+    leverage: Floats | None  # each observation's, among those columns
+    noise_floor: float  # that of the response before the projection
 
 
 class Run(NamedTuple):
@@ -57,40 +49,20 @@ class Run(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Fitter:
-    """A sample, its columns, and how to fit them. Safe to share among threads, and to pickle.
-
-    Attributes
-    ----------
-    columns
-        Shaped (columns, rows). With `intercept`, the first is all ones and leads every model.
-    covered
-        The columns whose coefficients are reported.
-    own
-        The columns that a weight function sees.
-    start
-        Where Newton's method sets out, by column; None for the constant that suits the response.
-        It must be zero for any column that some model lacks.
-    with_loss
-        Whether to find each model's total loss at its fit.
-    tolerance
-        On the last Newton step. Fits for the bootstrap, which is in single precision, are always `QUICK`.
-    penalty
-        A matrix P that adds coef' P coef / 2 to the objective of the model with every column.
-        Only for a fitter without an intercept.
-    """
+    """A sample, its columns, and how to fit them. Safe to share among threads, and to pickle."""
 
     sample: Sample
-    columns: Floats
+    columns: Floats  # shaped (columns, rows); with `intercept`, the first is all ones and leads every model
     names: Sequence[Hashable]
     intercept: bool
-    covered: Booleans
-    own: Booleans
-    start: Floats | None = None
-    tolerance: float = EXACT
+    covered: Booleans  # the columns whose coefficients are reported
+    own: Booleans  # the columns that a weight function sees
+    start: Floats | None = None  # by column, and zero for any that some model lacks; by default a constant
+    tolerance: float = EXACT  # draws are in single precision, so fits for them are always `QUICK`
     max_iterations: int = 200
-    with_loss: bool = False
+    with_loss: bool = False  # whether to find each model's total loss
     absorbed: Absorbed | None = None
-    penalty: Floats | None = None
+    penalty: Floats | None = None  # adds coef' penalty coef / 2 to the whole model, which has no intercept
 
     @classmethod
     def of(cls, design: Design, covered: Booleans | None = None) -> Self:
@@ -181,7 +153,7 @@ class Fitter:
             kept = max(len(contrasts), k)
 
         leverage = None if self.absorbed is None else self.absorbed.leverage
-        workspace = allocate(sample, k, kept, self._risk_index, self._cluster_index, leverage, self.penalty)
+        workspace = allocate(sample, self._index, k, kept, leverage, self.penalty)
         table = np.empty((len(model), state.N_FIELDS))
         unit_rows = np.empty((len(model), sample.n_units if directions else 0), np.float32)
         rows = np.empty((len(block.sizes) if by_row else 0, len(FittedRows._fields), len(sample)))
@@ -264,13 +236,8 @@ class Fitter:
         return np.array([_observations_of(self.sample)])
 
     @cached_property
-    def _risk_index(self) -> RiskIndex | None:
-        family = self.sample.family
-        return index_risk_sets(self.sample, family.ties == "efron") if isinstance(family, Cox) else None
-
-    @cached_property
-    def _cluster_index(self) -> tuple[Integers, Integers] | None:
-        return None if self.sample.clusters is None else by_group(self.sample.clusters)
+    def _index(self) -> RowIndex:
+        return index_rows(self.sample)
 
 
 def _observations_of(sample: Sample) -> tuple[Floats, Floats, Floats]:

@@ -16,18 +16,10 @@ from .workspace import Workspace
 
 @dataclass(frozen=True, eq=False)
 class Objective:
-    """The weighted sum of the rows' losses, or Cox's negative log partial likelihood.
+    """The weighted sum of the rows' losses, or Cox's negative log partial likelihood."""
 
-    Attributes
-    ----------
-    sample
-        Its weight functions have been applied. Weights may be zero.
-    columns
-        Shaped (coefficients, rows). With `intercept`, the first is all ones.
-    """
-
-    sample: Sample
-    columns: Floats
+    sample: Sample  # with its weight functions applied; weights may be zero
+    columns: Floats  # shaped (coefficients, rows); with `intercept`, the first is all ones
     intercept: bool = False
 
     @classmethod
@@ -39,9 +31,8 @@ class Objective:
     def fitter(self) -> Fitter:
         """The fitter of just these columns."""
         everything = np.ones(len(self.columns), bool)
-        return Fitter(
-            self.sample, self.columns, range(len(everything)), self.intercept, everything, everything
-        )
+        names = range(len(everything))
+        return Fitter(self.sample, self.columns, names, self.intercept, everything, everything)
 
     def solve(self, start: Floats | None = None) -> Floats:
         """The minimiser, with NaN for coefficients that have none."""
@@ -51,15 +42,13 @@ class Objective:
         """The objective at each row of `coefs`, up to a constant."""
         fitter, at = self._evaluate(coefs[0])
         settings, k = (fitter.problem(), at.rows, at.sets, at.solver), len(self.columns)
-        return np.array(
-            [value_at(*settings, own, k)[0] for own in np.ascontiguousarray(coefs * at.columns.scale)]
-        )
+        standard = np.ascontiguousarray(coefs * at.columns.scale)
+        return np.array([value_at(*settings, coef, k)[0] for coef in standard])
 
-    def derivatives(self, coef: Floats) -> tuple[Floats, Floats]:
-        """The gradient and the observed Hessian. For accuracy, call this on `standardised()`."""
-        workspace = self._evaluate(coef)[1]
-        scale, lower = workspace.columns.scale, np.tril(workspace.solver.hessian)
-        return workspace.solver.gradient * scale, (lower + np.tril(lower, -1).T) * np.outer(scale, scale)
+    def gradient(self, coef: Floats) -> Floats:
+        """For accuracy, call this on `standardised()`."""
+        at = self._evaluate(coef)[1]
+        return at.solver.gradient * at.columns.scale
 
     def standardised(self) -> tuple[Self, Floats]:
         """The same model on centred, scaled columns, and the matrix that maps its coefficients back."""

@@ -9,13 +9,7 @@ _PASSES, _WELL_CONDITIONED = 4, 1e-4  # a pass whose smallest eigenvalue is abov
 
 
 class Projection:
-    """Weighted least-squares residuals on some fixed columns, shaped (columns, rows).
-
-    Attributes
-    ----------
-    basis
-        Orthonormal rows that span the columns times the root weights.
-    """
+    """Weighted least-squares residuals on some fixed columns, shaped (columns, rows)."""
 
     def __init__(self, columns: Floats, weights: Floats, intercept: bool) -> None:
         self.root_weights, self.intercept = np.sqrt(weights), intercept
@@ -30,7 +24,7 @@ class Projection:
             scaled = (axes[:, kept] / np.sqrt(np.maximum(sizes[kept], FAINT))).T @ scaled
             if sizes.min(initial=1.0) > _WELL_CONDITIONED:
                 break
-        self.basis: Floats = scaled
+        self.basis: Floats = scaled  # orthonormal rows that span the columns times the root weights
 
     @property
     def leverage(self) -> Floats:

@@ -13,33 +13,22 @@ from .objective import Objective
 
 
 class RiskSetFit(NamedTuple):
-    """Cox's risk sets at `point`. Events are in the rows' order, and each group of `ties` lies together.
-
-    Attributes
-    ----------
-    first_event, last_event
-        A row is at risk from the first, up to but not including the last.
-    fraction, mass, inverse_total
-        For each event: Efron's share of its tied events that is removed, its weight, and 1 / the total risk.
-    rows, means, scores
-        Shaped (rows or events, coefficients): the covariates and the risk sets' means, both less `centre`,
-        and the score residuals.
-    """
+    """Cox's risk sets at `point`. Events are in the rows' order, and each group of `ties` lies together."""
 
     point: Floats
     efron: bool
     event_rows: Integers
     ties: Integers
-    first_event: Integers
-    last_event: Integers
-    fraction: Floats
-    mass: Floats
-    inverse_total: Floats
+    first_event: Integers  # a row is at risk from this event,
+    last_event: Integers  # up to but not including this one
+    fraction: Floats  # by event: Efron's share of its tied events that is removed,
+    mass: Floats  # its weight,
+    inverse_total: Floats  # and 1 / the total risk
     risk: Floats
     centre: Floats
-    rows: Floats
-    means: Floats
-    scores: Floats
+    rows: Floats  # shaped (rows, coefficients): the covariates, less `centre`
+    means: Floats  # by event: their means over its risk set
+    scores: Floats  # by row: the score residuals
 
 
 def risk_sets_near(objective: Objective, point: Floats, refit: bool) -> RiskSetFit:
@@ -50,9 +39,8 @@ def risk_sets_near(objective: Objective, point: Floats, refit: bool) -> RiskSetF
     assert isinstance(sets, RiskSets)
     count = len(sets.event_rows)
     fraction, mass, inverse = (own[:count] for own in (sets.fraction, sets.mass, sets.inverse_total))
-    rows, means, scores = (
-        own.T * scale for own in (at.rows.x[:, :n], sets.means[:, :count], sets.scores[:, :n])
-    )
+    standard = at.rows.x[:, :n], sets.means[:, :count], sets.scores[:, :n]
+    rows, means, scores = (own.T * scale for own in standard)
     index = sets.efron, sets.event_rows, sets.ties, sets.first_event, sets.last_event
     by_row = sets.risk[:n], at.columns.centre, rows, means, scores
     return RiskSetFit(at.solver.coef / scale, *index, fraction, mass, inverse, *by_row)

@@ -15,24 +15,14 @@ from .workspace import Workspace
 
 
 class Solution(NamedTuple):
-    """Some contrasts of one model.
-
-    Attributes
-    ----------
-    influence, jackknife
-        Shaped (contrasts, units).
-    inverse_hessian, pooled
-        The matrices whose diagonals are in `fits`.
-    representative
-        Coefficients that reproduce the fitted values, also where some are not identified.
-    """
+    """Some contrasts of one model."""
 
     fits: Fits
-    influence: Floats
+    influence: Floats  # shaped (contrasts, units), as is the jackknife
     jackknife: Floats
-    inverse_hessian: Floats
+    inverse_hessian: Floats  # this and the next are the matrices whose diagonals are in `fits`
     pooled: Floats
-    representative: Floats
+    representative: Floats  # coefficients that reproduce the fit, also where some are not identified
 
     def select(self, which: Integers) -> "Solution":
         """Some of the contrasts."""
@@ -59,9 +49,8 @@ def solve_model(
     if np.isnan(fits.hc0).all():
         unknown = np.full((count, count), np.nan)
         return Solution(fits, influence, jackknife, unknown, unknown, np.full(contrasts.shape[1], np.nan))
-    return Solution(
-        fits, influence, jackknife, *_matrices(fitter, fits, at, standard), _coefficients(fitter, at)
-    )
+    matrices = _matrices(fitter, fits, at, standard)
+    return Solution(fits, influence, jackknife, *matrices, _coefficients(fitter, at))
 
 
 def _matrices(fitter: Fitter, fits: Fits, at: Workspace, standard: Floats) -> tuple[Floats, Floats]:
@@ -82,11 +71,8 @@ def _matrices(fitter: Fitter, fits: Fits, at: Workspace, standard: Floats) -> tu
 
 
 def _coefficients(fitter: Fitter, at: Workspace) -> Floats:
-    coef, centre, scale = (
-        at.solver.coef,
-        at.columns.centre,
-        np.where(at.columns.scale, at.columns.scale, np.inf),
-    )
+    coef, centre = at.solver.coef, at.columns.centre
+    scale = np.where(at.columns.scale, at.columns.scale, np.inf)
     if (at.columns.source == state.REPLACED).any():  # the kernel fitted other columns, with the same span
         if len(scale) != len(fitter.columns):
             return np.full(len(scale), np.nan)

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Floats, Integers, aligned_zeros, padded
+from ..arrays import Floats, Integers, aligned_zeros, by_group, padded
 from ..kernels.state import Clusters, Columns, Flaws, MatchedSets, RiskSets, Rows, Sets, Solver, Start, Units
-from ..losses import ConditionalLogit
+from ..losses import ConditionalLogit, Cox
 from ..models import Sample
 
 
@@ -23,27 +23,16 @@ class Workspace(NamedTuple):
     at_start: Start
 
 
-class RiskIndex(NamedTuple):
-    """The part of `RiskSets` that depends on the times alone."""
-
-    efron: bool
-    late_entry: bool
-    strata: Integers
-    first_event: Integers
-    last_event: Integers
-    event_rows: Integers
-    ties: Integers
-    through: Integers
+# The first fields of `RiskSets`, which depend on the times alone.
+RiskIndex = tuple[bool, bool, Integers, Integers, Integers, Integers, Integers, Integers]
+RowIndex = tuple[RiskIndex | None, tuple[Integers, Integers] | None]
 
 
-def index_risk_sets(sample: Sample, efron: bool) -> RiskIndex:
+def _index_risk_sets(sample: Sample, efron: bool) -> RiskIndex:
     """Locate each event's risk set in the running sums over the sorted rows."""
     assert sample.stop is not None
-    stratum, strata, events = (
-        sample.stratum.astype(np.int64),
-        sample.stratum_bounds,
-        np.flatnonzero(sample.y > 0),
-    )
+    stratum, strata = sample.stratum.astype(np.int64), sample.stratum_bounds
+    events = np.flatnonzero(sample.y > 0)
     starts_tie = np.r_[True, (np.diff(sample.stop[events]) != 0) | (np.diff(stratum[events]) != 0)]
     ties = np.r_[np.flatnonzero(starts_tie), len(events)]
     through = np.repeat((events + stratum[events])[ties[1:] - 1] + 1, np.diff(ties))
@@ -56,35 +45,33 @@ def index_risk_sets(sample: Sample, efron: bool) -> RiskIndex:
         last_event = np.searchsorted(stop_keys[events], start_keys)
     tied, late = len(ties) <= len(events), bool((last_event < stratum_ends).any())
     # Unsigned indices spare the kernels a check for negative ones.
-    unsigned = [indices.astype(np.uint32) for indices in (events, ties, through)]
-    return RiskIndex(efron and tied, late, strata, first_event, last_event, *unsigned)
+    rows, bounds, slots = (indices.astype(np.uint32) for indices in (events, ties, through))
+    return efron and tied, late, strata, first_event, last_event, rows, bounds, slots
+
+
+def index_rows(sample: Sample) -> RowIndex:
+    """Where the rows of each risk set and each cluster are."""
+    family, clusters = sample.family, None if sample.clusters is None else by_group(sample.clusters)
+    return _index_risk_sets(sample, family.ties == "efron") if isinstance(family, Cox) else None, clusters
 
 
 def allocate(
-    sample: Sample,
-    k: int,
-    kept: int,
-    risk_index: RiskIndex | None,
-    cluster_index: tuple[Integers, Integers] | None,
-    absorbed_leverage: Floats | None,
-    penalty: Floats | None,
+    sample: Sample, index: RowIndex, k: int, kept: int, leverage: Floats | None, penalty: Floats | None
 ) -> Workspace:
     """Buffers for models of up to k columns, which keep the influences of `kept` contrasts."""
-    n, length = len(sample), padded(len(sample))
-    y, weight, offset, eta, slope, curve, scratch, root_share, leverage, inflation = aligned_zeros(10, length)
+    n, length, (risk_index, cluster_index) = len(sample), padded(len(sample)), index
+    y, weight, offset, eta, slope, curve, scratch, root_share, absorbed, inflation = aligned_zeros(10, length)
     root_share[:] = 1.0
     root_share[:n] = sample.repeats**-0.5
-    if absorbed_leverage is not None:
-        leverage[:n] = absorbed_leverage
+    if leverage is not None:
+        absorbed[:n] = leverage
     elif sample.family.conditional and sample.strata is not None and cluster_index is not None:
-        leverage[:n] = np.bincount(sample.strata, sample.repeats)[sample.strata] == 1  # singletons
-    rows = Rows(
-        aligned_zeros(k, length), np.arange(k), y, weight, offset, eta, slope, curve, scratch, np.zeros(2)
-    )
+        absorbed[:n] = np.bincount(sample.strata, sample.repeats)[sample.strata] == 1  # singletons
+    x = aligned_zeros(k, length)
+    rows = Rows(x, np.arange(k), y, weight, offset, eta, slope, curve, scratch, np.zeros(2))
 
-    coef, trial, step, gradient, gross, reference, first_gross, contrast, bread, centre, scale = np.zeros(
-        (11, k)
-    )
+    coef, trial, step, gradient, gross, reference, first_gross = np.zeros((7, k))
+    contrast, bread, centre, scale = np.zeros((4, k))
     hessian, factor, inverse = np.zeros((3, k, k))
     penalty = np.zeros((0, 0)) if penalty is None else np.array(penalty, order="C")
     solver = Solver(coef, trial, step, gradient, hessian, factor, gross, reference, first_gross, penalty)
@@ -94,12 +81,9 @@ def allocate(
     if cluster_index is not None:
         unit_length = padded(len(cluster_index[1]) - 1)
         scores, shifts = aligned_zeros(2, k, unit_length)
-        remaining, remaining_factor = np.zeros((2, k, k))
-        jackknife = aligned_zeros(kept, unit_length)
-        clusters = Clusters(
-            *cluster_index, scores, shifts, jackknife, remaining, remaining_factor, np.zeros((4, k))
-        )
-    units = Units(root_share, leverage, inflation, aligned_zeros(kept, unit_length), contrast, bread, inverse)
+        jackknife, (hessian, factor) = aligned_zeros(kept, unit_length), np.zeros((2, k, k))
+        clusters = Clusters(*cluster_index, scores, shifts, jackknife, hessian, factor, np.zeros((4, k)))
+    units = Units(root_share, absorbed, inflation, aligned_zeros(kept, unit_length), contrast, bread, inverse)
     sets: Sets | None = None if risk_index is None else _allocate_risk_sets(risk_index, k, length)
     if isinstance(sample.family, ConditionalLogit):
         sets = _allocate_matched_sets(sample, k, length)
@@ -110,7 +94,8 @@ def allocate(
 
 
 def _allocate_risk_sets(index: RiskIndex, k: int, length: int) -> RiskSets:
-    events = padded(len(index.event_rows))
+    _, late_entry, strata, _, _, event_rows, *_ = index
+    events = padded(len(event_rows))
     fraction, mass, inverse_total, hazard = aligned_zeros(4, events)
     centred, scores = aligned_zeros(2, k, length)
     return RiskSets(
@@ -119,7 +104,7 @@ def _allocate_risk_sets(index: RiskIndex, k: int, length: int) -> RiskSets:
         mass=mass,
         inverse_total=inverse_total,
         hazard=hazard,
-        running=aligned_zeros(2 * events if index.late_entry else length + len(index.strata)),
+        running=aligned_zeros(2 * events if late_entry else length + len(strata)),
         risk=aligned_zeros(length),
         start_risk=aligned_zeros(length),
         start_inverse_total=aligned_zeros(events),

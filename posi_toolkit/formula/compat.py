@@ -23,7 +23,7 @@ from formulaic.utils.constraints import LinearConstraints
 from formulaic.utils.stateful_transforms import stateful_eval
 
 from ..arrays import Floats
-from ..models import MAX_INTERACTIONS, too_many_interactions
+from ..models.limits import MAX_INTERACTIONS, too_many_interactions
 
 FUNCTIONS: Mapping[str, Any] = TRANSFORMS
 UNREADABLE = (FormulaicError, SyntaxError)
@@ -103,11 +103,9 @@ def multiply(products: list[list[str]], values: Mapping[str, Any], length: int, 
     terms = [FormulaTerm([FormulaFactor(text, eval_method="lookup") for text in own]) for own in products]
     constant = [FormulaTerm([FormulaFactor("1", eval_method="literal")])] if spanned else []
     # Main effects must be coded before their interactions, whatever the written order.
-    wanted = ModelSpec(
-        SimpleFormula(constant + terms, _ordering="degree"), na_action="ignore", output="numpy"
-    )
+    formula = SimpleFormula(constant + terms, _ordering="degree")
     materializer = PandasMaterializer(pd.DataFrame(index=pd.RangeIndex(length)), context=values)
-    matrix: Any = materializer.get_model_matrix(wanted)
+    matrix: Any = materializer.get_model_matrix(ModelSpec(formula, na_action="ignore", output="numpy"))
     spec, columns = matrix.model_spec, unwrapped(matrix).T.astype(float, casting="same_kind", copy=False)
     levels = {text: own["categories"] for text, (_, own) in spec.encoder_state.items() if "categories" in own}
     return Matrix(columns, spec.column_names, [spec.term_indices[term] for term in terms], levels)

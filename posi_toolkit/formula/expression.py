@@ -13,32 +13,17 @@ AS_COUNT = "_as_count"  # what an expression's code calls the function that turn
 
 
 class Expression(NamedTuple):
-    """A factor of a formula.
+    """A factor of a formula."""
 
-    Attributes
-    ----------
-    text
-        As the formula spells it.
-    reads, calls
-        The names of the values that it reads, and of the functions that it calls.
-    code
-        Python in which ``alias(i)`` stands for ``reads[i]``; None for a bare name. With aliases, no
-        column's name can hide a function or be confused with another's.
-    discrete
-        Whether it needs whole numbers and booleans as they are, and not as floats.
-    arguments
-        Each call's function, as it is spelled, and how many arguments it is given by position.
-    compared
-        The names that are compared as they stand, each with any literal values on the other side.
-    """
-
-    text: str
-    reads: tuple[str, ...]
-    calls: tuple[str, ...] = ()
+    text: str  # as the formula spells it
+    reads: tuple[str, ...]  # the names of the values that it reads
+    calls: tuple[str, ...] = ()  # and of the functions that it calls
+    # Python in which alias(i) stands for reads[i]; None for a bare name. With aliases, no column's name can
+    # hide a function or be confused with another's.
     code: str | None = None
-    discrete: bool = False
-    arguments: tuple[tuple[str, int], ...] = ()
-    compared: tuple[tuple[str, tuple[Any, ...]], ...] = ()
+    discrete: bool = False  # whether it needs whole numbers and booleans as they are, and not as floats
+    arguments: tuple[tuple[str, int], ...] = ()  # each call's function, and its positional arguments' count
+    compared: tuple[tuple[str, tuple[Any, ...]], ...] = ()  # each name compared, with any literals it meets
 
 
 def alias(position: int) -> str:
@@ -60,9 +45,8 @@ def python_expression(text: str, columns: Container[str]) -> Expression:
         raise InputError(f"In {text!r}, Python reads ^ as exclusive or. Write a power with **.")
     logical = any(isinstance(node, ast.BitAnd | ast.BitOr | ast.Invert) for node in nodes)
     names = _Aliaser(columns, {node.arg for node in nodes if isinstance(node, ast.arg)})
-    arguments = tuple(
-        (ast.unparse(node.func), len(node.args)) for node in nodes if isinstance(node, ast.Call)
-    )
+    calls = (node for node in nodes if isinstance(node, ast.Call))
+    arguments = tuple((ast.unparse(call.func), len(call.args)) for call in calls)
     root = names.visit(root)
     named = {alias(position): name for name, position in names.reads.items()}
     compared = tuple(
@@ -138,8 +122,7 @@ class _Aliaser(ast.NodeTransformer):
             case ast.Lambda() | ast.ListComp() | ast.GeneratorExp():
                 # formulaic supplies names as locals, which an inner scope sees only if they are passed in.
                 inner = self.generic_visit(node)
-                free = ", ".join(
-                    {own.id for own in ast.walk(inner) if isinstance(own, ast.Name)} - self.bound
-                )
+                used = {own.id for own in ast.walk(inner) if isinstance(own, ast.Name)}
+                free = ", ".join(used - self.bound)
                 return ast.parse(f"(lambda {free}: {ast.unparse(inner)})({free})", mode="eval").body
         return self.generic_visit(node)

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ..models import MAX_COEFFICIENTS, LowerTerms
-from ..tables import Built, Kept, Rows
+from ..models.limits import MAX_COEFFICIENTS
+from ..tables import Built, Kept, LowerTerms, Rows
 from .covariates import FormulaCovariates
 from .formula import Formula, Product
 

@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import Any
 
 from ..errors import InputError
-from ..models import MAX_INTERACTIONS, too_many_interactions
+from ..models.limits import MAX_INTERACTIONS, too_many_interactions
 from ..tables import Table, refuse_duplicates, refuse_row_numbers
 from . import compat
 from .expression import Expression, bare_name, python_expression
@@ -21,22 +21,14 @@ _PROBES = tuple(f"{_RUN}{j}" for j in range(2))
 
 @dataclass(frozen=True)
 class Formula:
-    """A parsed formula.
-
-    Attributes
-    ----------
-    terms
-        In written order: a position in `data` for a plain column, and otherwise the term's factors.
-    columns
-        The position in `data` of each name, as a formula spells it.
-    """
+    """A parsed formula."""
 
     text: str
     data: Table
     response: Expression | None
-    terms: list[int | Product]
+    terms: list[int | Product]  # in written order: a plain column's position in `data`, or else the factors
     intercept: bool
-    columns: dict[str, int]
+    columns: dict[str, int]  # the position in `data` of each name, as a formula spells it
 
     def factors(self, term: int | Product) -> Product:
         """The factors of one of the terms."""

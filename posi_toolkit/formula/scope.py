@@ -10,19 +10,8 @@ import pandas as pd
 from ..arrays import Integers
 from ..errors import InputError, listed
 from ..models import once_each, repetition
-from ..tables import (
-    Column,
-    Response,
-    Rows,
-    Surv,
-    Table,
-    Vector,
-    as_numbers,
-    is_factor,
-    kind_of,
-    read_labels,
-    why_text,
-)
+from ..tables import Column, Response, Rows, Surv, Table, read_labels
+from ..tables.vectors import Vector, as_numbers, is_factor, kind_of, why_text
 from . import compat
 from .expression import AS_COUNT, Expression, alias
 from .formula import Formula
@@ -42,18 +31,12 @@ def evaluating(text: str) -> Iterator[None]:
 
 
 class Scope:
-    """What some expressions read. Creating it notes the missing values of those columns in `rows`.
-
-    Attributes
-    ----------
-    columns
-        The per-row values, from `data` or from the caller's variables, by their name in the formula.
-    """
+    """What some expressions read. Creating it notes the missing values of those columns in `rows`."""
 
     def __init__(
         self, expressions: Iterable[Expression], formula: Formula, rows: Rows, context: Mapping[str, Any]
     ) -> None:
-        self.columns: dict[str, Column] = {}
+        self.columns: dict[str, Column] = {}  # the per-row values, by their names in the formula
         self.variables: dict[str, Any] = {}
         self.expressions = list(dict.fromkeys(expressions))
         for expression in self.expressions:
@@ -107,10 +90,8 @@ class Scope:
             return {"y": column._replace(values=column.values[kept])}
         if counts is not None and self.across_rows:
             parts = self.response(expression, kept[repetition(counts, self.across_rows)], None).items()
-            return {
-                role: own._replace(values=once_each(own.values, counts, expression.text))
-                for role, own in parts
-            }
+            text = expression.text
+            return {role: own._replace(values=once_each(own.values, counts, text)) for role, own in parts}
         value = evaluate(expression, self.on(kept), self.variables, {})
         if isinstance(value, Surv):
             return _numbered_rows(len(kept)).response(value)
@@ -123,10 +104,8 @@ def evaluate(
     """An expression's value on complete rows. `state` gets, or gives, the centres and knots."""
     if expression.code is None:
         return columns[expression.reads[0]]
-    names = {
-        name: variables[name] if callable(variables.get(name)) else BUILT_IN[name]
-        for name in expression.calls
-    }
+    own = {name: variables[name] for name in expression.calls if callable(variables.get(name))}
+    names = {name: own[name] if name in own else BUILT_IN[name] for name in expression.calls}
     names[AS_COUNT] = as_count
     for position, name in enumerate(expression.reads):
         if name in columns:

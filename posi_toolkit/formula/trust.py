@@ -10,10 +10,8 @@ from .expression import Expression, python_expression
 
 _SYNTAX = ast.Call, ast.keyword, ast.Name, ast.Load, ast.Constant, ast.List, ast.Tuple, ast.Attribute
 _ARITHMETIC = ast.BinOp, ast.UnaryOp, ast.Compare, ast.operator, ast.unaryop, ast.cmpop
-_NUMPY = {f"np.{name}" for name, own in vars(np).items() if isinstance(own, np.ufunc)} | {
-    "np.where",
-    "np.clip",
-}
+_UFUNCS = [name for name, own in vars(np).items() if isinstance(own, np.ufunc)]
+_NUMPY = {f"np.{name}" for name in (*_UFUNCS, "where", "clip")}
 _FUNCTIONS = {*compat.FUNCTIONS, *_NUMPY, "Surv", "abs"}
 
 
@@ -22,9 +20,7 @@ def is_harmless(text: str, data: Table) -> bool:
     columns = set(map(str, data.names))
     try:
         left, right = compat.sides(text, ())
-        codes = [
-            factor.text for term in (*left, *(right or ())) for factor in term if factor.kind == "python"
-        ]
+        codes = [own.text for term in (*left, *(right or ())) for own in term if own.kind == "python"]
         return all(_is_plain(python_expression(code, columns), columns) for code in codes)
     except compat.UNREADABLE:
         return False

@@ -1,15 +1,14 @@
 """From fits to errors, and from draws to critical values. It asks a family only for its declared traits."""
 
 from .critical import Maxima, order_for, pointwise_critical
-from .dispersion import best_alpha
 from .estimates import Estimates, t_deviate
 from .extremes import allowances
-from .joint import Joint
+from .joint import Hotelling, Joint, chi_deviate, whitener, whiteners
 from .moments import cross_products, sum_products, worthwhile
 from .multipliers import Multipliers, draw_seed
 from .one_model import OneModel
+from .parameters import best_alpha
 from .resampling import Resampling
 from .settle import settle_collection, settle_screen
-from .stepdown import Exceedances, benjamini_hochberg, holm, oriented
+from .stepdown import Exceedances, holm, oriented
 from .variance import VARIANCES, estimates, guard, limit_by_events, limit_df
-from .wald import Hotelling, chi_deviate, whitener, whiteners

@@ -29,20 +29,12 @@ def pointwise_critical(level: float) -> float:
 
 @dataclass(frozen=True, eq=False)
 class Maxima:
-    """The largest statistic of each draw.
+    """The largest statistic of each draw."""
 
-    Attributes
-    ----------
-    values
-        Sorted. The statistics of group g enter as (statistic - centre[g]) / spread[g].
-    used
-        Which groups have any statistic.
-    """
-
-    values: Floats
-    centre: Floats
+    values: Floats  # sorted
+    centre: Floats  # the statistics of group g enter as (statistic - centre[g]) / spread[g]
     spread: Floats
-    used: Booleans
+    used: Booleans  # which groups have any statistic
 
     @classmethod
     def of(cls, by_group: Floats, balanced: bool = False) -> "Maxima":
@@ -70,7 +62,6 @@ class Maxima:
     def p_values(self, scores: Floats, group: int | Integers = 0) -> Floats:
         """Single-step adjusted p-values of normal scores: below 1 - level where the interval omits zero."""
         sizes = np.nan_to_num(np.abs(scores))
-        exceeding = len(self.values) - np.searchsorted(
-            self.values, (sizes - self.centre[group]) / self.spread[group]
-        )
+        standard = (sizes - self.centre[group]) / self.spread[group]
+        exceeding = len(self.values) - np.searchsorted(self.values, standard)
         return np.maximum((1 + exceeding) / (1 + len(self.values)), 2 * ndtr(-sizes))

@@ -37,9 +37,7 @@ class Estimates(NamedTuple):
     @property
     def statistic(self) -> Floats:
         """The t statistics against zero, or NaN where there is a status."""
-        return np.divide(
-            self.estimate, self.std_error, out=np.full(len(self.df), np.nan), where=self.status == Status.OK
-        )
+        return self.estimate / np.where(self.status == Status.OK, self.std_error, np.nan)
 
     @property
     def normal_score(self) -> Floats:

@@ -1,16 +1,50 @@
-"""The joint distribution of several contrasts of one model."""
+"""Several contrasts of one model at once: their covariance, and the law of their Wald statistic."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+from scipy.special import chdtrc, chdtri, fdtrc, fdtri
 
 from ..arrays import Booleans, Floats, Integers
-from ..engine import Fits, Solution, Status
+from ..engine import Added, Fits, Fitter, Solution, Status, solve_model
 from ..models import Sample
-from .estimates import Estimates
+from ..tolerances import SPANNED
+from .estimates import Estimates, normal_scale
 from .variance import binary_rows, estimates, guard, jackknife_share, overfit
-from .wald import Hotelling, whitener
+
+
+@dataclass(frozen=True)
+class Hotelling:
+    """The law of a Wald statistic in `dimension` contrasts whose covariance has `df` degrees of freedom."""
+
+    dimension: int
+    df: float
+
+    def tail(self, statistic: float) -> float:
+        """The chance of a larger statistic."""
+        if np.isinf(self.df):
+            return float(chdtrc(self.dimension, statistic))
+        return float(fdtrc(self.dimension, self._denominator, statistic / self._scale))
+
+    def deviate(self, statistic: float) -> Floats:
+        """The two-sided normal deviate with that chance."""
+        return normal_scale(np.array(self.tail(statistic) / 2), np.array(statistic))
+
+    def quantile(self, tail: float) -> float:
+        """The statistic with that chance of a larger one."""
+        if np.isinf(self.df):
+            return float(chdtri(self.dimension, tail))
+        return float(self._scale / fdtri(self._denominator, self.dimension, tail))
+
+    @property
+    def _denominator(self) -> float:
+        return max(self.df - self.dimension + 1, 1.0)
+
+    @property
+    def _scale(self) -> float:
+        return self.dimension * (self._denominator + self.dimension - 1) / self._denominator
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +53,11 @@ class Joint:
 
     sample: Sample
     solution: Solution
+
+    @classmethod
+    def of(cls, fitter: Fitter, model: Sequence[int], contrasts: Floats, added: Added | None = None) -> Self:
+        """Fit one model."""
+        return cls(fitter.sample, solve_model(fitter, model, contrasts, added))
 
     @property
     def fits(self) -> Fits:
@@ -78,3 +117,23 @@ class Joint:
         whiten = whitener(self.covariance(variance))
         deviation = whiten @ (self.fits.estimate - null)
         return float(deviation @ deviation) if len(whiten) == len(self.fits.status) else np.nan
+
+
+def whiteners(covariances: Floats, least: float = SPANNED) -> tuple[Floats, Booleans]:
+    """For each matrix, W with W covariance W' = I; and which of its rows are for dimensions that it spans."""
+    scale = np.sqrt(np.abs(covariances.diagonal(axis1=-2, axis2=-1)))[..., None, :]
+    scale = np.where(scale == 0, 1.0, scale)
+    sizes, axes = np.linalg.eigh(covariances / (scale.mT * scale))
+    spanned = sizes > least
+    return axes.mT / np.sqrt(np.where(spanned, sizes, np.inf))[..., None] / scale, spanned
+
+
+def whitener(covariance: Floats) -> Floats:
+    """Those rows of W, for one matrix."""
+    rows, spanned = whiteners(covariance)
+    return rows[spanned]
+
+
+def chi_deviate(squares: Floats, dimension: int | Integers) -> Floats:
+    """The two-sided normal deviates with the tails of chi-square statistics."""
+    return normal_scale(chdtrc(dimension, squares) / 2, squares)

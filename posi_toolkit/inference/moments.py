@@ -42,7 +42,7 @@ def cross_products(
     if sample.clusters is None:  # a row's product sums independent repeats, so it varies as their root
         columns *= sample.repeats**-0.25
     sums = gram, *sum_products(columns, sample.clusters, multipliers, runner)
-    return CrossProducts(sums, sample.clusters is not None, active, doubtful, fitter.covered)
+    return CrossProducts(fitter, sums, active, doubtful)
 
 
 def sum_products(
@@ -67,7 +67,6 @@ def _chunk_moments(
     else:
         members, bounds = cluster_index[0], cluster_index[1][units.start : units.stop + 1]
         part, firsts = columns[:, members[bounds[0] : bounds[-1]]], bounds[:-1] - bounds[0]
-        products = np.vstack(
-            [np.add.reduceat(part[: j + 1] * part[j], firsts, axis=1) for j in range(len(part))]
-        )
+        by_cluster = [np.add.reduceat(part[: j + 1] * part[j], firsts, axis=1) for j in range(len(part))]
+        products = np.vstack(by_cluster)
     return products @ products.T, products.astype(np.float32) @ multipliers.chunk(units)

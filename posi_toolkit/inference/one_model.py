@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Floats, entries
-from ..data import read_constraints
-from ..engine import Fitter, Objective, Restriction, Status, restrict, solve_model, unrestricted
+from ..data.coefficients import read_constraints
+from ..engine import Fitter, Objective, Restriction, Status, restrict, unrestricted
 from ..errors import InputError
 from ..models import Design
 from ..tables import name_index
@@ -35,9 +35,8 @@ class OneModel:
 
         def on(own: Design) -> "OneModel":
             whole = Objective.of(Fitter.of(own), range(len(own.names)))
-            return cls(
-                own, whole, unrestricted(whole, start) if given is None else restrict(whole, given, start)
-            )
+            restriction = unrestricted(whole, start) if given is None else restrict(whole, given, start)
+            return cls(own, whole, restriction)
 
         return on(settle_model(design, lambda own: on(own).restriction.fitter))
 
@@ -50,10 +49,7 @@ class OneModel:
     def combinations(self, weights: Floats) -> Joint:
         """Of some combinations of the coefficients."""
         fitter, moves = self.restriction.fitter, weights @ self.restriction.basis
-        joint, fixed = (
-            Joint(fitter.sample, solve_model(fitter, range(moves.shape[1]), moves)),
-            ~moves.any(axis=1),
-        )
+        joint, fixed = Joint.of(fitter, range(moves.shape[1]), moves), ~moves.any(axis=1)
         estimate = np.where(fixed, 0.0, joint.fits.estimate) + weights @ self.restriction.origin
         return joint.with_fits(estimate=estimate, status=np.where(fixed, Status.FIXED, joint.fits.status))
 

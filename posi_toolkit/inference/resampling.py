@@ -28,10 +28,5 @@ class Resampling(NamedTuple):
         n_draws = check_whole("n_resamples", n_resamples, most=_MAX_RESAMPLES)
         if n_draws or not optional:
             order_for(level, n_draws)
-        return cls(
-            check_choice("variance", variance, VARIANCES),
-            check_share("level", level),
-            n_draws,
-            draw_seed(rng),
-            runner,
-        )
+        variance, level = check_choice("variance", variance, VARIANCES), check_share("level", level)
+        return cls(variance, level, n_draws, draw_seed(rng), runner)

@@ -8,8 +8,10 @@ import numpy as np
 from ..arrays import Booleans, blocks
 from ..data import with_fewer_blocks
 from ..engine import FEWEST_CLUSTERS, Fitter
-from ..models import MAX_COEFFICIENTS, Block, Design, Features, Listing
-from .robust_scale import with_scale
+from ..models import Block, Design, Listing
+from ..models.limits import MAX_COEFFICIENTS
+from ..tables import Features
+from .parameters import with_scale
 from .serial import Persistence
 
 _ROWS_PER_COEFFICIENT = 4  # with fewer, the model of every term says little about the residuals' size
@@ -22,10 +24,8 @@ def settle_model(design: Design, fitter_of: Callable[[Design], Fitter]) -> Desig
     design = with_scale(design, lambda own: _whole(fitter_of(own)))
     if not design.sample.chosen_blocks:
         return design
-    persistence, slopes = (
-        Persistence(*_whole(fitter_of(design))),
-        np.delete(design.columns, design.base_columns, 0),
-    )
+    persistence = Persistence(*_whole(fitter_of(design)))
+    slopes = np.delete(design.columns, design.base_columns, axis=0)
     count = persistence.blocks([slopes], design.has_constant, level=bool(design.base_columns))
     if count < FEWEST_CLUSTERS and design.base_columns and len(slopes):
         design, count = design.with_sample(drifting=True), persistence.blocks([slopes], has_constant=True)
@@ -42,9 +42,8 @@ def settle_collection(designs: Sequence[Design], models: Listing) -> list[Design
     if not designs[0].sample.chosen_blocks:
         return settled
     # A model's residuals hold the persistence of every term that it leaves out, so take what they all share.
-    shared = (
-        functools.reduce(np.intersect1d, probes) if len(models) <= _PROBES else models.space.forced_columns
-    )
+    few = len(models) <= _PROBES
+    shared = functools.reduce(np.intersect1d, probes) if few else models.space.forced_columns
     count = min(_blocks_for(design, sorted(shared), models.space.covered) for design in settled)
     return [_judge_level(with_fewer_blocks(design, count), richest) for design in settled]
 
@@ -62,16 +61,13 @@ def settle_screen(design: Design, features: Features) -> Design:
         return design
     parts = blocks(len(features.labels.names), _CELLS / len(design.sample))
     columns = (features.read(part.start, part.stop) for part in parts)
-    return with_fewer_blocks(
-        design, Persistence(*_whole(Fitter.of(design))).blocks(columns, design.has_constant)
-    )
+    persistence = Persistence(*_whole(Fitter.of(design)))
+    return with_fewer_blocks(design, persistence.blocks(columns, design.has_constant))
 
 
 def _blocks_for(design: Design, shared: Sequence[int], covered: Booleans) -> float:
-    persistence, level = (
-        Persistence(Fitter.of(design), Block.of([shared])),
-        covered[list(design.base_columns)].any(),
-    )
+    persistence = Persistence(Fitter.of(design), Block.of([shared]))
+    level = covered[list(design.base_columns)].any()
     return persistence.blocks([design.columns[covered]], design.has_constant, bool(level))
 
 

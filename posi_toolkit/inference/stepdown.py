@@ -1,4 +1,4 @@
-"""Adjusted p-values: by step-down draws, by Holm's bound, and for the false discovery rate."""
+"""Adjusted p-values over many tests: by step-down draws, and by Holm's bound."""
 
 from typing import NamedTuple
 
@@ -52,12 +52,4 @@ def holm(p_values: Floats) -> Floats:
     order = np.argsort(p_values)
     adjusted = np.empty(len(p_values))
     adjusted[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
-    return adjusted
-
-
-def benjamini_hochberg(p_values: Floats) -> Floats:
-    """The smallest false discovery rate at which each test is rejected."""
-    order = np.argsort(-p_values)
-    adjusted = np.empty(len(p_values))
-    adjusted[order] = np.minimum.accumulate(p_values[order] * len(order) / np.arange(len(order), 0, -1))
     return adjusted

@@ -16,36 +16,11 @@ from . import state
 from .cholesky import factorise, solve
 from .compile import inlined, routine
 from .flaws import add_aliases, add_flaw
-from .state import Clusters, Flaws, Problem, Rows, Sets, Solver, Units
+from .state import Clusters, Flaws, Rows, Sets, Solver, Units
 from .vectors import combine, copy, quadratic_forms
 
 _FULL_LEVERAGE = 1e-8  # 1 - leverage, below which only rounding is left of it
 _FADED = 1e-9  # of the average: such rows have no weight, or their outcomes are predicted perfectly
-
-
-@inlined
-def dispersion(problem: Problem, rows: Rows) -> float:
-    """The ratio of Var l' to l'', before the correction for degrees of freedom."""
-    if problem.dispersion == state.RATIO and not problem.weighted:
-        return rows.totals[0] / rows.totals[1]
-    inner, outer = (
-        (rows.curve, rows.weight) if problem.dispersion == state.PEARSON else (rows.weight, rows.curve)
-    )
-    squares, total = 0.0, 0.0
-    for i in range(len(inner)):
-        squares += rows.slope[i] ** 2 / inner[i] if inner[i] > 0 else 0.0
-        total += abs(outer[i])
-    return squares / total
-
-
-@inlined
-def curved_rows(rows: Rows, units: Units) -> float:
-    """How many rows of equal curvature would be as spread as these."""
-    total, squares = 0.0, 0.0
-    for i in range(len(rows.curve)):
-        total += rows.curve[i]
-        squares += (rows.curve[i] * units.root_share[i]) ** 2
-    return total * total / squares
 
 
 @inlined
@@ -88,12 +63,8 @@ def measure_clusters(
     Leaving those directions out of the step is the same as absorbing a fixed effect nested in the
     cluster. Returns how many clusters say anything besides: a singleton with its own effect does not.
     """
-    row, score, inflated, identified = (
-        clusters.vectors[0],
-        clusters.vectors[1],
-        clusters.vectors[2],
-        clusters.vectors[3],
-    )
+    row, score = clusters.vectors[0], clusters.vectors[1]
+    inflated, identified = clusters.vectors[2], clusters.vectors[3]
     for j in range(k):
         identified[j] = solver.factor[j, j]
     present = 0

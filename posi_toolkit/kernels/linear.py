@@ -54,10 +54,8 @@ def _fill_meat(moments: Moments, scratch: Scratch, k: int, residual: Floats) -> 
     count = 0
     for a in range(k + 1):
         for b in range(a + 1):
-            scratch.pairs[count], scratch.pair_weights[count] = (
-                scratch.products[a, b],
-                residual[a] * residual[b],
-            )
+            scratch.pairs[count] = scratch.products[a, b]
+            scratch.pair_weights[count] = residual[a] * residual[b]
             count += 1
     whole_rows = len(scratch.all_meat) < 8 * count  # then vector loads beat picking entries out
     if whole_rows:
@@ -150,9 +148,8 @@ def fold_linear(
     """
     width = len(scratch.draws)
     for model in range(len(groups)):
-        k, filled = prepare_model(
-            moments, scratch, position, covered, members[bounds[model] : bounds[model + 1]]
-        )
+        own = members[bounds[model] : bounds[model + 1]]
+        k, filled = prepare_model(moments, scratch, position, covered, own)
         deferred[model] = filled < 0
         for tile in range(len(moments.perturbed) if filled > 0 else 0):
             draw_scores(moments, scratch, k, tile)

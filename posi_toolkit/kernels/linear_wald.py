@@ -53,9 +53,8 @@ def fold_linear_wald(
     """
     width = len(squares)
     for model in range(len(deferred)):
-        k, filled = prepare_model(
-            moments, scratch, position, covered, members[bounds[model] : bounds[model + 1]]
-        )
+        own = members[bounds[model] : bounds[model + 1]]
+        k, filled = prepare_model(moments, scratch, position, covered, own)
         n_runs, label = 0, -1
         for column in scratch.columns[:k]:
             if covered[column]:

@@ -41,9 +41,8 @@ def _load_model(
         if columns.source[j] != model[j]:
             values = shared[model[j]] if model[j] < len(shared) else features[model[j] - len(shared)]
             centred = problem.centred and not (problem.intercept and j == 0)
-            columns.centre[j], columns.scale[j], gaps = load_column(
-                values, centred, rows.x[j], rows.weight, rows.scratch
-            )
+            centre, scale, gaps = load_column(values, centred, rows.x[j], rows.weight, rows.scratch)
+            columns.centre[j], columns.scale[j] = centre, scale
             columns.source[j] = -1 if gaps else model[j]
             first, any_gaps = min(first, j), any_gaps or gaps
     return first, any_gaps
@@ -134,21 +133,8 @@ def fit_models(
                 for i in range(k):
                     units.contrast[i] = contrasts[j, i] if len(contrasts) else i == j
                 slot, out, direction = min(j, len(units.influence) - 1), table[line], directions[line]
-                report(
-                    problem,
-                    rows,
-                    sets,
-                    clusters,
-                    solver,
-                    units,
-                    flaws,
-                    columns,
-                    found,
-                    k,
-                    slot,
-                    out,
-                    direction,
-                )
+                fit = problem, rows, sets, clusters, solver, units, flaws, columns
+                report(*fit, found, k, slot, out, direction)
                 line += 1
         if problem.with_loss and found.fitted:
             fill(table[first_line:line, state.LOSS], value_at(problem, rows, sets, solver, solver.coef, k)[0])

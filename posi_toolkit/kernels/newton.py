@@ -55,9 +55,8 @@ def _plainly_descends(problem: Problem, rows: Rows, solver: Solver, k: int, decr
     overshoot = -dot(solver.gradient, solver.step, k)
     bend = 0.0
     for j in range(k):
-        bend += solver.step[j] * (
-            2 * dot(solver.hessian[j], solver.step, j) + solver.hessian[j, j] * solver.step[j]
-        )
+        earlier = dot(solver.hessian[j], solver.step, j)
+        bend += solver.step[j] * (2 * earlier + solver.hessian[j, j] * solver.step[j])
     nearly_quadratic = abs(overshoot) <= 0.5 * decrement and 0.5 * decrement <= bend <= 2 * decrement
     return rows.totals[0] < math.inf and (nearly_quadratic or (problem.convex and overshoot <= 0))
 

@@ -8,15 +8,7 @@ from . import state
 from .cholesky import solve
 from .compile import inlined, routine
 from .flaws import first_flaw
-from .influence import (
-    cluster_variances,
-    curved_rows,
-    dispersion,
-    measure_clusters,
-    measure_rows,
-    normalise,
-    row_variances,
-)
+from .influence import cluster_variances, measure_clusters, measure_rows, normalise, row_variances
 from .sets import sets_scores
 from .state import Clusters, Columns, Flaws, Problem, Rows, Sets, Solver, Units
 from .vectors import combine, dot, fill
@@ -35,6 +27,30 @@ class Assessment(NamedTuple):
     curved_rows: float
     rank: int
     clusters: int
+
+
+@inlined
+def dispersion(problem: Problem, rows: Rows) -> float:
+    """The ratio of Var l' to l'', before the correction for degrees of freedom."""
+    if problem.dispersion == state.RATIO and not problem.weighted:
+        return rows.totals[0] / rows.totals[1]
+    pearson = problem.dispersion == state.PEARSON
+    inner, outer = (rows.curve, rows.weight) if pearson else (rows.weight, rows.curve)
+    squares, total = 0.0, 0.0
+    for i in range(len(inner)):
+        squares += rows.slope[i] ** 2 / inner[i] if inner[i] > 0 else 0.0
+        total += abs(outer[i])
+    return squares / total
+
+
+@inlined
+def curved_rows(rows: Rows, units: Units) -> float:
+    """How many rows of equal curvature would be as spread as these."""
+    total, squares = 0.0, 0.0
+    for i in range(len(rows.curve)):
+        total += rows.curve[i]
+        squares += (rows.curve[i] * units.root_share[i]) ** 2
+    return total * total / squares
 
 
 @inlined

@@ -8,9 +8,8 @@ from .custom import Loss
 from .family import Dispersion, Family
 from .gamma import Gamma
 from .gaussian import Gaussian
-from .names import as_family
 from .negative_binomial import NegativeBinomial
-from .nonlinear import NonlinearLeastSquares
+from .nonlinear import LinkChange, NonlinearLeastSquares
 from .poisson import Poisson
 from .probit import Probit
 from .pseudo_huber import PseudoHuber

@@ -16,16 +16,10 @@ class Dispersion(Enum):
 
 
 class Family:
-    """A kind of regression: a `SingleIndex` loss, or a likelihood that compares rows within sets.
-
-    Attributes
-    ----------
-    curvature : float or None
-        A kappa with ``|l'''| <= kappa l''`` everywhere, or None where none is known.
-    """
+    """A kind of regression: a `SingleIndex` loss, or a likelihood that compares rows within sets."""
 
     name = ""
-    curvature: float | None = None
+    curvature: float | None = None  # a kappa with |l'''| <= kappa l'' everywhere, if one is known
     convex = True
     dispersion = Dispersion.RATIO
     unit_dispersion = False  # whether variance="model" takes the dispersion to be 1

@@ -2,17 +2,6 @@
 
 from .block import Block
 from .design import INTERCEPT, Design, Encoder
-from .features import FeatureNames, Features, LowerTerms
-from .limits import (
-    MAX_CANDIDATES,
-    MAX_COEFFICIENTS,
-    MAX_INTERACTIONS,
-    MAX_REPEATED_ROWS,
-    check_size,
-    extreme_units,
-    rescale,
-    too_many_interactions,
-)
 from .listing import Listing
 from .sample import Sample
 from .space import MAX_MODELS, Model, Space, Terms, allowing

@@ -38,6 +38,5 @@ class Block(NamedTuple):
     def select(self, keep: Booleans) -> "Block":
         """The models marked in `keep`."""
         lengths = np.diff(self.bounds)
-        return Block(
-            self.members[np.repeat(keep, lengths)], np.cumsum(np.r_[0, lengths[keep]]), self.sizes[keep]
-        )
+        bounds = np.cumsum(np.r_[0, lengths[keep]])
+        return Block(self.members[np.repeat(keep, lengths)], bounds, self.sizes[keep])

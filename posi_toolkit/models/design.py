@@ -30,25 +30,14 @@ class Encoder(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """A sample with its covariates: finite, in the caller's units.
-
-    Attributes
-    ----------
-    columns
-        Shaped (columns, rows), C-contiguous. With an intercept, the first is all ones.
-    names
-        One coefficient name per column.
-    strata_columns
-        The dummies that give each stratum its own intercept; none for a conditional family. They belong
-        to no term.
-    """
+    """A sample with its covariates: finite, in the caller's units."""
 
     sample: Sample
-    columns: Floats
-    names: tuple[Hashable, ...]
+    columns: Floats  # shaped (columns, rows), C-contiguous; with an intercept, the first is all ones
+    names: tuple[Hashable, ...]  # one a column
     terms: tuple[Term, ...]
     intercept: bool
-    strata_columns: tuple[int, ...]
+    strata_columns: tuple[int, ...]  # the dummies of the strata's intercepts: last, and in no term
     encoder: Encoder
 
     @property

@@ -22,76 +22,36 @@ class Sample:
     Every array has one entry per analysed row. With `trials`, a row becomes its successes (y = 1) and its
     failures (y = 0), side by side. With `counts`, a row either stays a tally or has been repeated. Rows keep
     the caller's order, unless the family's kernel needs them sorted.
-
-    Attributes
-    ----------
-    y
-        The response; for Cox, the event indicator.
-    weights
-        Positive: the prior weights, rescaled to average 1, times `repeats`.
-    repeats
-        How many independent, identical observations the row stands for: its trials times its count.
-    counts, copies
-        The caller's counts while the rows are tallies, and which copy each row is once they have been
-        repeated. Otherwise None.
-    rows, index
-        Each row's position in the caller's data, and its label there.
-    unsorted
-        If the rows were sorted, the position that each had before. That decides its multipliers.
-    clusters
-        Codes 0, 1, ... for clusters or blocks of a series; None for independent rows.
-    serial, chosen_blocks
-        Whether the clusters are blocks of a series, and whether their length is left to the data.
-    drifting
-        Whether the series' own level is too persistent for an intercept to have an interval.
-    strata, strata_labels
-        Codes 0, 1, ... and what they stand for, or None.
-    strata_are_units
-        Whether the clusters are the strata, because those are small and no clusters were given.
-    start, stop
-        Cox only: a row is at risk in (start, stop]. `start` is None without delayed entry.
-    weight_function
-        The paper's h, when `weights` is a function of each model's own covariates.
-    weights_name
-        What the caller gave as weights, if they were numbers.
-    weighted, has_offset
-        Whether the caller gave weights that differ (or a function), and an offset that varies.
-    event
-        The level of a two-level response that counts as 1, when it was not a number.
-    dropped
-        How many rows were left out for missing values.
-    missing
-        How many of them each column or argument was missing in.
     """
 
     family: Family
     response: str
-    y: Floats
-    weights: Floats
+    y: Floats  # for Cox, the event indicator
+    weights: Floats  # positive: the prior weights, rescaled to average 1, times `repeats`
     offset: Floats
-    repeats: Floats
-    rows: Integers
-    index: pd.Index
-    counts: Integers | None = None
-    copies: Integers | None = None
-    unsorted: Integers | None = None
-    clusters: Integers | None = None
+    repeats: Floats  # how many independent, identical observations a row stands for: trials times count
+    rows: Integers  # each row's position in the caller's data
+    index: pd.Index  # and its label there
+    counts: Integers | None = None  # the caller's, while the rows are tallies
+    copies: Integers | None = None  # which copy each row is, once they have been repeated
+    unsorted: Integers | None = None  # each row's position before any sort, which decides its multipliers
+    clusters: Integers | None = None  # codes 0, 1, ... for clusters, or for the blocks of a series
     cluster_labels: pd.Index | None = None
-    serial: bool = False
-    chosen_blocks: bool = False
-    drifting: bool = False
-    strata: Integers | None = None
+    serial: bool = False  # whether the clusters are such blocks
+    chosen_blocks: bool = False  # whether their length is left to the data
+    drifting: bool = False  # whether the series' level is too persistent for an intercept's interval
+    strata: Integers | None = None  # codes 0, 1, ...
     strata_labels: pd.Index | None = None
-    strata_are_units: bool = False
-    start: Floats | None = None
+    strata_are_units: bool = False  # whether small strata serve as clusters, for want of others
+    start: Floats | None = None  # for Cox with delayed entry: a row is at risk in (start, stop]
     stop: Floats | None = None
-    weight_function: Portable | None = None
-    weights_name: Hashable | None = None
-    weighted: bool = False
-    has_offset: bool = False
-    event: Hashable | None = None
-    dropped: int = 0
-    missing: Mapping[Hashable, int] = field(default_factory=dict)
+    weight_function: Portable | None = None  # the paper's h, of each model's own covariates
+    weights_name: Hashable | None = None  # what the caller gave as weights, if they were numbers
+    weighted: bool = False  # whether the caller's weights differ, or are a function
+    has_offset: bool = False  # whether the offset varies
+    event: Hashable | None = None  # the level of a two-level response that counts as 1, unless a number
+    dropped: int = 0  # how many rows were left out for missing values
+    missing: Mapping[Hashable, int] = field(default_factory=dict)  # how many of those each column lacks
 
     def __len__(self) -> int:
         return len(self.y)

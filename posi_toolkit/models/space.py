@@ -23,31 +23,19 @@ Terms = frozenset[int]  # their positions
 
 @dataclass(frozen=True, eq=False)
 class Space:
-    """The rules on which terms may form a model. `allowing` reads them from the arguments of `posi`.
-
-    Attributes
-    ----------
-    names, base_columns
-        The design's, but for the names of any strata.
-    forced, focus
-        The terms in every model, and those of them that alone are covered.
-    needs, rivals
-        For a term, those that must be beside it, and those that must not.
-    listed
-        The models less their forced terms, if they were given one by one.
-    """
+    """The rules on which terms may form a model. `allowing` reads them from the arguments of `posi`."""
 
     terms: tuple[Term, ...]
-    names: tuple[Hashable, ...]
+    names: tuple[Hashable, ...]  # those of the design's columns, but for any strata's
     base_columns: tuple[int, ...]
     max_size: int
     max_models: float = MAX_MODELS
     cover_intercept: bool = False
-    forced: tuple[int, ...] = ()
-    focus: tuple[int, ...] = ()
-    needs: Mapping[int, Terms] = field(default_factory=dict)
-    rivals: Mapping[int, Terms] = field(default_factory=dict)
-    listed: tuple[Terms, ...] | None = None
+    forced: tuple[int, ...] = ()  # the terms in every model
+    focus: tuple[int, ...] = ()  # those of them that alone are covered
+    needs: Mapping[int, Terms] = field(default_factory=dict)  # for a term, those that must be beside it
+    rivals: Mapping[int, Terms] = field(default_factory=dict)  # and those that must not
+    listed: tuple[Terms, ...] | None = None  # any models given one by one, less the forced terms
 
     @cached_property
     def free(self) -> list[int]:

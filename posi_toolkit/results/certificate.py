@@ -67,10 +67,8 @@ class Certificate(Displayed):
         with np.errstate(all="ignore"):
             table = {"target": target, "step": step, "error_bound": bound}
             table["error_in_std_errors"] = bound if found.reason else bound / found.std_error[shown]
-            table["lower"], table["upper"] = (
-                np.fmax(target + step - bound, -np.inf),
-                np.fmin(target + step + bound, np.inf),
-            )
+            table["lower"] = np.fmax(target + step - bound, -np.inf)
+            table["upper"] = np.fmin(target + step + bound, np.inf)
         proved = found.condition, found.kind, found.distance, found.unique_within, found.published
         return cls(not found.reason, found.reason, *proved, pd.DataFrame(table, names))
 
@@ -107,9 +105,8 @@ class Certificate(Displayed):
             [] if self.holds else ["The condition is sufficient, not necessary: a solution may still exist."]
         )
         if np.isfinite(published.delta):
-            numbers = f"delta = {published.delta:.4g}" + (
-                f", C = {published.c:.4g}" if published.c >= 1 else ""
-            )
+            numbers = f"delta = {published.delta:.4g}"
+            numbers += f", C = {published.c:.4g}" if published.c >= 1 else ""
             facts["As published"] = f"the hypothesis is {'met' if published.holds else 'not met'} ({numbers})"
             notes.append("The published figures are for comparison. Rely on the verdict and the table.")
         return Report("Certificate at a target", facts, self.to_frame().dropna(axis=1, how="all"), notes)

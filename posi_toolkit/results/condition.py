@@ -116,10 +116,8 @@ def check_all(checks: Sequence[UniformCheck], runner: Runner, where: str) -> Con
 def _tabulate(checks: Sequence[UniformCheck], runner: Runner, every: Checks | None = None) -> pd.DataFrame:
     every, count, frames = every or sweep(checks, [Keep()], runner)[0], len(checks[0].collection), []
     for place, check in enumerate(checks):
-        found, sample = (
-            entries(every, slice(place * count, (place + 1) * count)),
-            check.collection.design.sample,
-        )
+        found = entries(every, slice(place * count, (place + 1) * count))
+        sample = check.collection.design.sample
         columns = {
             "holds": ~(found.condition > LIMIT),
             "condition": found.condition,
@@ -165,9 +163,8 @@ def _describe(verdict: Verdict, count: int, family: Family, where: str) -> Repor
     if verdict.n_skipped:
         facts["Skipped"] = f"{verdict.n_skipped:,} models, which have no interval to justify"
     c, limit = verdict.published_c, published_limit(family)
-    facts["As published"] = (
-        f"{'holds' if c <= limit else 'does not hold'}: the largest C is {c:.4g}, against {limit:.4g}"
-    )
+    outcome = "holds" if c <= limit else "does not hold"
+    facts["As published"] = f"{outcome}: the largest C is {c:.4g}, against {limit:.4g}"
     if verdict.n_failed and family.checkable:
         notes.append(
             "The loss's curvature may change too much between a target and its estimate to prove that "

@@ -55,9 +55,8 @@ class Deletions(Displayed):
     @property
     def coef(self) -> pd.DataFrame:
         """A row of coefficients for each set. NaN where the other rows give no finite, unique estimate."""
-        return pd.DataFrame(
-            self._deleter.coefficients(self._found)[:, self._reported], self._index, self._names
-        )
+        values = self._deleter.coefficients(self._found)[:, self._reported]
+        return pd.DataFrame(values, self._index, self._names)
 
     @property
     def error_bound(self) -> pd.DataFrame:
@@ -134,7 +133,7 @@ class Deletions(Displayed):
 
     @property
     def _estimate(self) -> Floats:
-        return self._deleter.coordinates.coefficients(self._deleter.fit)[self._reported]
+        return self._deleter.coords.coefficients(self._deleter.fit)[self._reported]
 
     @property
     def _margins(self) -> Floats:
@@ -167,9 +166,8 @@ class Deletions(Displayed):
             "moved_most_by": self._index.take(moves.argmax(axis=0)).to_numpy(),
             "error_bound": self._margins.max(axis=0),
         }
-        return Report(
-            "Estimates with rows left out", facts, pd.DataFrame(table, self._names), explain(status)
-        )
+        title = "Estimates with rows left out"
+        return Report(title, facts, pd.DataFrame(table, self._names), explain(status))
 
 
 def delete(

@@ -10,7 +10,7 @@ import pandas as pd
 from ..arrays import Floats
 from ..certificates import Deleter, choose_sets, worst_case
 from ..checks import check_choice, check_whole
-from ..data import Recipe, check_scale, new_rows, read_start, read_study
+from ..data import Recipe, check_scale, new_rows
 from ..engine import STATUS_NAMES
 from ..errors import InputError
 from ..inference import VARIANCES, Estimates, OneModel
@@ -22,7 +22,7 @@ from .certificate import Certificate, certify_at
 from .columns import pointwise_columns
 from .deletions import Deletions, delete
 from .report import Report, caution, describe_sample, explain
-from .saved import Saved, another_model, check_refit, needed
+from .saved import Saved, needed
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -59,9 +59,7 @@ class FitResult(Saved):
     _multipliers: Floats
     _conditional: bool
     _recipe: Recipe
-    _estimates: Mapping[
-        str, Estimates
-    ]  # by variance. The others, like the covariances, are found when needed.
+    _estimates: Mapping[str, Estimates]  # by variance; the others are found when they are needed
     _covariances: Mapping[str, Floats] = field(default_factory=dict)
     _model: OneModel | None = live()
 
@@ -98,9 +96,8 @@ class FitResult(Saved):
             return pd.Series([], dtype=float, name="intercept")
         sums = np.eye(len(design.names))[design.strata_intercepts]
         sums[:, : design.intercept] = 1.0  # it is the first stratum's, and the rest are differences from it
-        return pd.Series(
-            model.combinations(sums).fits.estimate, design.sample.strata_labels, name="intercept"
-        )
+        values = model.combinations(sums).fits.estimate
+        return pd.Series(values, design.sample.strata_labels, name="intercept")
 
     @property
     def multipliers(self) -> Floats:
@@ -118,9 +115,8 @@ class FitResult(Saved):
         values = np.where(np.isnan(self._under().estimate), np.nan, values)
         if sample.clusters is not None:
             return pd.DataFrame(values, sample.cluster_labels, self._names)
-        return _by_row(
-            sample, pd.DataFrame(values * np.sqrt(sample.repeats)[:, None], columns=self._names), "sum"
-        )
+        summed = values * np.sqrt(sample.repeats)[:, None]
+        return _by_row(sample, pd.DataFrame(summed, columns=self._names), "sum")
 
     def std_error(self, variance: str | None = None) -> pd.Series:
         """Standard errors: infinite where a coefficient has a status.
@@ -169,11 +165,8 @@ class FitResult(Saved):
         else:
             columns, shift, index = new_rows(design, data, offset)
             eta = pd.Series(coef @ columns + shift, index)
-        return pd.Series(
-            eta if scale == "link" else design.sample.family.mean(eta.to_numpy()),
-            eta.index,
-            name="prediction",
-        )
+        values = eta if scale == "link" else design.sample.family.mean(eta.to_numpy())
+        return pd.Series(values, eta.index, name="prediction")
 
     def certify(self, target: Any, *, hessian: Any = None) -> Certificate:
         """Prove that the estimate exists and is nearly linear around `target`, or decline.
@@ -294,19 +287,8 @@ class FitResult(Saved):
 
     def _for_saving(self) -> Self:
         covariances = {variance: self.covariance(variance).to_numpy() for variance in VARIANCES}
-        return replace(
-            self, _estimates={own: self._under(own) for own in VARIANCES}, _covariances=covariances
-        )
-
-    def _with_data(self, data: Any, arguments: Mapping[str, Any]) -> Self:
-        inputs, others = self._recipe.again(data, arguments)
-        self._recipe.check((study := read_study(inputs)).recipe)
-        design = study.design()
-        model = OneModel.of(design, others.get("constraints"), read_start(others.get("start"), design))
-        if model.names.tolist() != self._names.tolist():
-            raise another_model()
-        check_refit(self._under(), model.estimates(self.variance))
-        return replace(self, _model=model)
+        by_variance = {variance: self._under(variance) for variance in VARIANCES}
+        return replace(self, _estimates=by_variance, _covariances=covariances)
 
 
 def _by_row(sample: Sample, values: Any, how: str) -> Any:

@@ -4,37 +4,26 @@ from typing import Any
 
 from ..data import Recipe
 from ..inference import Estimates, Maxima
-from ..models import FeatureNames, Space, Term
+from ..models import Space, Term
 from ..runtime import single_threaded_blas
-from ..screening import Plan, Tests
+from ..screening import Outcome, Plan, Tests
 from ..storage import read_record
 from ..sweep import Lines
+from ..tables import FeatureNames
 from .condition import Condition
 from .curve import Curve
 from .fit import FitResult
 from .model_tables import ModelTables
 from .posi import PosiResult
 from .report import Report
+from .restore import restore
 from .screen import ScreenResult
 from .split import SplitResult
 
 # All that a file can build. Their names and fields are the format: see docs/saving.md before changing one.
 _RESULTS = Curve, FitResult, PosiResult, ScreenResult, SplitResult
-_PARTS = (
-    Condition,
-    Estimates,
-    FeatureNames,
-    Lines,
-    Maxima,
-    ModelTables,
-    Plan,
-    Recipe,
-    Report,
-    Space,
-    Term,
-    Tests,
-)
-_RECORDS = {kind.__name__: kind for kind in (*_RESULTS, *_PARTS)}
+_PARTS = Condition, Estimates, FeatureNames, Lines, Maxima, ModelTables, Plan, Recipe, Report, Space, Term
+_RECORDS = {kind.__name__: kind for kind in (*_RESULTS, *_PARTS, Outcome, Tests)}
 
 
 def load(path: Any, data: Any = None, **arguments: Any) -> Any:
@@ -69,7 +58,7 @@ def load(path: Any, data: Any = None, **arguments: Any) -> Any:
     if data is None and not arguments:
         return result
     with single_threaded_blas():
-        return result._with_data(data, arguments)
+        return restore(result, data, arguments)
 
 
 def _check_whole(result: Any) -> None:

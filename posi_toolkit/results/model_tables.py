@@ -13,35 +13,25 @@ from ..models import Model
 from ..runtime import Runner
 from ..storage import live
 from ..sweep import Batch, Keep, Lines, Submodels, Tabulate, sweep
-from .saved import check_refit, needed
+from .saved import needed
 
 MAX_TABLE_ROWS = 20_000_000
 MAX_SAVED_ROWS = 2**18
 _NO_NUMBERS, _NO_CODES = np.zeros(0), np.zeros(0, np.int64)
-_NO_LINES = Lines(
-    _NO_CODES, _NO_CODES, _NO_CODES, Estimates(_NO_NUMBERS, _NO_NUMBERS, _NO_NUMBERS, _NO_CODES, _NO_NUMBERS)
-)
-_WITNESSES = 16
+_NO_ESTIMATES = Estimates(_NO_NUMBERS, _NO_NUMBERS, _NO_NUMBERS, _NO_CODES, _NO_NUMBERS)
+_NO_LINES = Lines(_NO_CODES, _NO_CODES, _NO_CODES, _NO_ESTIMATES)
 
 
 @dataclass(frozen=True, eq=False)
 class ModelTables:
-    """Those of one form of the response.
-
-    Attributes
-    ----------
-    allowances
-        By column, the factor by which simultaneous intervals allow for extreme units.
-    saved, lines, complete
-        The models whose estimates are held, those estimates, and whether that is all of them.
-    """
+    """Those of one form of the response."""
 
     response: str
     variance: str
-    allowances: Floats
-    saved: tuple[Model, ...] = ()
+    allowances: Floats  # by column, the factor by which simultaneous intervals allow for extreme units
+    saved: tuple[Model, ...] = ()  # the models whose `lines` are held
     lines: Lines = _NO_LINES
-    complete: bool = False
+    complete: bool = False  # whether that is all of them
     collection: Submodels | None = live()
 
     @classmethod
@@ -57,7 +47,7 @@ class ModelTables:
         """The lines of one model."""
         if model in self.saved:
             return self.lines.take(self.lines.model == self.saved.index(model))
-        return self._refit(model) if model else _NO_LINES
+        return self.refit(model) if model else _NO_LINES
 
     def every(self, runner: Runner, column: int | None = None) -> tuple[Sequence[Model], Lines]:
         """Every model, and the lines of all its covered coefficients or of one."""
@@ -78,19 +68,12 @@ class ModelTables:
         if models is None:
             every, lines = self.every(runner)
             return replace(self, saved=tuple(every), lines=lines, complete=True)
-        parts = [
-            own._replace(model=np.full(len(own.model), m)) for m, own in enumerate(map(self.one, models))
-        ]
+        each = map(self.one, models)
+        parts = [own._replace(model=np.full_like(own.model, m)) for m, own in enumerate(each)]
         return replace(self, saved=tuple(models), lines=joined([_NO_LINES, *parts]), complete=False)
 
-    def on(self, collection: Submodels) -> Self:
-        """The same with the data, which must give the estimates that are held."""
-        own = replace(self, collection=collection)
-        for model in (*self.saved[:: len(self.saved) // _WITNESSES | 1], *self.saved[-1:]):
-            check_refit(self.one(model).estimates, own._refit(model).estimates)
-        return own
-
-    def _refit(self, model: Model) -> Lines:
+    def refit(self, model: Model) -> Lines:
+        """The lines of one model, from the data."""
         collection = needed(self.collection, f"the model {list(model)}")
         block = collection.space.block([collection.space.resolve(model)])
         return Tabulate(collection, self.variance).lines(Batch(collection, block))

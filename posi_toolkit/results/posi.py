@@ -11,7 +11,7 @@ from pandas.api.types import is_list_like
 
 from ..arrays import Floats, is_measured
 from ..checks import check_choice, check_flags
-from ..data import read_choice, read_study, response_forms
+from ..data import read_choice
 from ..errors import InputError, warn
 from ..inference import Maxima, Resampling, pointwise_critical
 from ..models import Design, Listing, Model, Space
@@ -26,7 +26,7 @@ from .fit import FitResult
 from .model_tables import MAX_SAVED_ROWS, ModelTables
 from .region import Region, WaldSweeps
 from .report import Report, caution, describe_flags, describe_sample, explain
-from .saved import another_model, needed
+from .saved import needed
 from .swept import Swept
 
 _NOTABLE = 1.005  # an allowance that shows in whole percents
@@ -84,9 +84,8 @@ class PosiResult(Swept):
             **fields,
         )
         if result.flagged:
-            warn(
-                f"{describe_flags(result.flagged, result.n_models, 'models')} The other intervals are valid."
-            )
+            flags = describe_flags(result.flagged, result.n_models, "models")
+            warn(f"{flags} The other intervals are valid.")
         return result
 
     @cached_property
@@ -112,11 +111,8 @@ class PosiResult(Swept):
     def critical_values(self, level: float | None = None) -> pd.Series:
         """K by the number of terms that are not forced. They differ only with `balanced`."""
         sizes = np.flatnonzero(self._maxima.used) if self._maxima.used.any() else np.zeros(1, int)
-        return pd.Series(
-            self._maxima.critical(self._level(level), sizes),
-            pd.Index(sizes, name="size"),
-            name="critical_value",
-        )
+        values = self._maxima.critical(self._level(level), sizes)
+        return pd.Series(values, pd.Index(sizes, name="size"), name="critical_value")
 
     def select(
         self,
@@ -154,9 +150,8 @@ class PosiResult(Swept):
         check_choice("search", search, SEARCHES)
         collection = needed(self._collections, "what a search needs")[self._place(response)]
         with single_threaded_blas():
-            scores = Criterion.of(
-                collection.design, collection.space.forced_columns, criterion, folds, self._seed
-            )
+            forced = collection.space.forced_columns
+            scores = Criterion.of(collection.design, forced, criterion, folds, self._seed)
             return choose(search, Scorer(collection.space, scores, self._runner))
 
     def conf_int(
@@ -193,13 +188,8 @@ class PosiResult(Swept):
         if not (model := self._resolve(terms)):
             raise InputError("The model has no terms, so it has no region.")
         sweeps = self._wald_sweeps
-        return Region(
-            sweeps.collections[self._place(response)],
-            self._space.resolve(model),
-            sweeps,
-            level,
-            self.variance,
-        )
+        collection = sweeps.collections[self._place(response)]
+        return Region(collection, self._space.resolve(model), sweeps, level, self.variance)
 
     def curve(
         self, coefficient: Hashable = None, level: float | None = None, *, response: Hashable = None
@@ -210,10 +200,8 @@ class PosiResult(Swept):
         """
         space, level, column = self._space, self._level(level), curve_column(self._space, coefficient)
         chosen = self._tables if response is None else [self._tables[self._place(response)]]
-        table = by_response(
-            [self._frame(own, *own.every(self._runner, column), level) for own in chosen],
-            [own.response for own in chosen],
-        )
+        frames = [self._frame(own, *own.every(self._runner, column), level) for own in chosen]
+        table = by_response(frames, [own.response for own in chosen])
         if table.empty:
             raise InputError(f"No model in the collection holds {space.names[column]!r}.")
         table = table.drop(columns="coefficient").sort_values("estimate", kind="stable", ignore_index=True)
@@ -252,9 +240,8 @@ class PosiResult(Swept):
             return plots.condition(self.condition.to_frame(), ax)
         table = self.conf_int(terms, level, response=response)
         units = self._spreads_by_column() if per_sd else np.ones(len(self._space.names))
-        return plots.intervals(
-            table, units[[self._space.names.index(name) for name in table.index]], level, ax
-        )
+        columns = [self._space.names.index(name) for name in table.index]
+        return plots.intervals(table, units[columns], level, ax)
 
     def to_frame(self, level: float | None = None) -> pd.DataFrame:
         """The table of `conf_int` for every model, smallest first, with columns model and coefficient."""
@@ -291,15 +278,11 @@ class PosiResult(Swept):
         if terms is None and not self._full_model:
             return overview
         model = self._resolve(terms)
-        table, lines = (
-            self.conf_int(model, level, response=response),
-            self._tables[self._place(response)].one(model),
-        )
+        table = self.conf_int(model, level, response=response)
+        found = self._tables[self._place(response)].one(model).estimates
         shown = " + ".join(map(str, model)) or "no terms"
         facts = {**overview.facts, "Shown": shown if response is None else f"{response} ~ {shown}"}
-        return Report(
-            overview.title, facts, table, explain(table.status) + caution(table.index, lines.estimates)
-        )
+        return Report(overview.title, facts, table, explain(table.status) + caution(table.index, found))
 
     def _overview(self, level: float | None = None) -> Report:
         level, space = self._level(level), self._space
@@ -326,9 +309,8 @@ class PosiResult(Swept):
             )
         if self.flagged:
             facts["Flagged"] = describe_flags(self.flagged, self.n_models, "models")
-        return Report(
-            "Inference after model selection", facts, notes=["conf_int(terms) gives any model's intervals."]
-        )
+        notes = ["conf_int(terms) gives any model's intervals."]
+        return Report("Inference after model selection", facts, notes=notes)
 
     @property
     def _full_model(self) -> Model:
@@ -338,9 +320,8 @@ class PosiResult(Swept):
 
     @cached_property
     def _wald_sweeps(self) -> WaldSweeps:
-        return WaldSweeps(
-            needed(self._collections, "what a region needs"), self._seed, self.n_resamples, self._runner
-        )
+        collections = needed(self._collections, "what a region needs")
+        return WaldSweeps(collections, self._seed, self.n_resamples, self._runner)
 
     def _design(self) -> Design:
         return needed(self._collections, "what matches another library's columns to terms")[0].design
@@ -379,9 +360,7 @@ class PosiResult(Swept):
             return self._spreads
         design = self._design()
         columns, repeats = design.columns[: len(self._space.names)], design.sample.repeats.astype(np.int64)
-        return np.array(
-            [np.cov(own, fweights=repeats) ** 0.5 if is_measured(own) else 1.0 for own in columns]
-        )
+        return np.array([np.cov(own, fweights=repeats) if is_measured(own) else 1 for own in columns]) ** 0.5
 
     def _models_to_save(self, named: Iterable[Any] | None) -> list[Model] | None:
         """None stands for all of them."""
@@ -395,22 +374,3 @@ class PosiResult(Swept):
                     "Name those that you need: save(path, models=[...])."
                 )
         return [model for model in dict.fromkeys([*map(self._resolve, named), self._full_model]) if model]
-
-    def _with_data(self, data: Any, arguments: Mapping[str, Any]) -> Self:
-        inputs, others = self._recipe.again(data, arguments)
-        study = read_study(inputs, in_parts=True)
-        self._recipe.check(study.recipe)
-        return self._on(response_forms(study.design(), others.get("responses")))
-
-    def _on(self, designs: Mapping[Hashable, Design]) -> Self:
-        """The same, with the designs that it came from."""
-        design, names = designs[None], self._space.names
-        if (tuple(designs), design.terms, design.names[: len(names)]) != (
-            self._responses,
-            self._space.terms,
-            names,
-        ):
-            raise another_model()
-        collections = submodels_of(designs.values(), replace(self._space, base_columns=design.base_columns))
-        tables = tuple(own.on(collection) for own, collection in zip(self._tables, collections, strict=True))
-        return replace(self, _collections=collections, _tables=tables)

@@ -11,7 +11,7 @@ from scipy.special import ndtr
 
 from ..arrays import Floats, Integers
 from ..data import check_scale, new_rows, read_combinations
-from ..engine import STATUS_NAMES, Status, solve_model
+from ..engine import STATUS_NAMES, Status
 from ..errors import InputError
 from ..inference import Joint, Maxima, whitener
 from ..models import Terms
@@ -190,10 +190,7 @@ class Region(Displayed):
     def _joint(self) -> Joint:
         fitter = self._submodels.reduced
         model = fitter.present(self._submodels.space.block([self._model])).members
-        joint = Joint(
-            fitter.sample,
-            solve_model(fitter, model.tolist(), np.equal.outer(self._columns, model).astype(float)),
-        )
+        joint = Joint.of(fitter, model.tolist(), np.equal.outer(self._columns, model).astype(float))
         return joint.without_levels(np.isin(self._columns, self._submodels.design.base_columns))
 
     @cached_property

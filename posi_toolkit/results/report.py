@@ -4,6 +4,8 @@ import html
 import textwrap
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,12 +15,9 @@ from ..inference import Estimates
 from ..models import Sample
 
 _WIDTH = 100
-_MAX_ROWS, _MAX_NAMED = 60, 8
+_TABLE_STYLE: dict[str, Any] = {"float_format": "{:.4g}".format, "max_rows": 60, "index_names": False}
+_MAX_NAMED = 8
 _FEW_DF = 10
-
-
-def _number(value: float) -> str:
-    return f"{value:.4g}"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -42,15 +41,12 @@ class Report:
 
     def __repr__(self) -> str:
         width = max(map(len, self.facts), default=0)
-        facts = [
-            textwrap.fill(
-                value, _WIDTH, initial_indent=f"  {name:<{width}}  ", subsequent_indent=" " * (width + 4)
-            )
-            for name, value in self.facts.items()
-        ]
+        indents = {name: f"  {name:<{width}}  " for name in self.facts}
+        wrap = partial(textwrap.fill, width=_WIDTH, subsequent_indent=" " * (width + 4))
+        facts = [wrap(value, initial_indent=indents[name]) for name, value in self.facts.items()]
         parts = ["\n".join([self.title, *facts])]
         if self.table is not None:
-            parts.append(self.table.to_string(float_format=_number, max_rows=_MAX_ROWS, index_names=False))
+            parts.append(self.table.to_string(**_TABLE_STYLE))
         if self.notes:
             parts.append("\n".join(textwrap.fill(note, _WIDTH) for note in self.notes))
         return "\n\n".join(parts)
@@ -61,11 +57,7 @@ class Report:
             f"<tr><th{left}>{html.escape(name)}</th><td{left}>{html.escape(value)}</td></tr>"
             for name, value in self.facts.items()
         )
-        table = (
-            ""
-            if self.table is None
-            else self.table.to_html(float_format=_number, max_rows=_MAX_ROWS, index_names=False)
-        )
+        table = "" if self.table is None else self.table.to_html(**_TABLE_STYLE)
         notes = "".join(f"<p>{html.escape(note)}</p>" for note in self.notes)
         # These classes stop MathJax from reading a name's dollar signs as mathematics.
         return (

@@ -1,7 +1,6 @@
 """The result of `screen`."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
@@ -10,31 +9,28 @@ import pandas as pd
 
 from ..arrays import Booleans, Floats, Integers, entries
 from ..checks import check_choice, check_flags, check_share, check_whole
-from ..data import Recipe, Study, read_screen, split_counts
+from ..data import Study
 from ..engine import STATUS_NAMES
 from ..errors import InputError, warn
-from ..inference import Estimates, Maxima, Multipliers, Resampling, benjamini_hochberg, order_for
-from ..models import FeatureNames
+from ..inference import Estimates, Maxima, Multipliers, Resampling, order_for
 from ..runtime import single_threaded_blas
 from ..screening import (
     Largest,
+    Outcome,
     Plan,
     Screening,
-    Tests,
-    agree_with_tests,
     correlations,
     largest,
     marginals_of,
     rejections,
     run_screen,
+    screen_intervals,
     thresholds,
 )
-from ..sweep import Marginals
 from ..tables import name_index
-from ..tolerances import LEVEL_SLACK
 from .columns import name_counts
 from .report import Report, describe_flags, describe_sample
-from .saved import another_model, check_refit, needed
+from .saved import needed
 from .swept import Swept
 
 _SHOWN = 10
@@ -51,8 +47,6 @@ class ScreenResult(Swept):
     ----------
     level : float
         The intervals' default level. Methods take another without refitting.
-    test : str
-        The test that was run: "permutation" or "multiplier".
 
     Examples
     --------
@@ -66,14 +60,8 @@ class ScreenResult(Swept):
     True
     """
 
-    test: str
     _plan: Plan
-    _labels: FeatureNames
-    _estimates: Estimates
-    _tests: Tests
-    _p_adjusted: Floats
-    _obstacle: str  # why the default could not permute, if so
-    _by_score: bool  # whether the intervals are made to agree with a score test
+    _found: Outcome
     _split: tuple[float, int] | None  # the fraction and the seed, if it screened the first part of a split
 
     @classmethod
@@ -81,28 +69,22 @@ class ScreenResult(Swept):
         """Fit and test every feature."""
         with single_threaded_blas():
             screening = Screening.of(marginals := marginals_of(study, plan), plan)
-            (found, tests, checksums), p_adjusted, maxima = run_screen(screening, run.runner)
-        labels, covariates = marginals.labels, ", ".join(str(term.name) for term in marginals.design.terms)
+            found, maxima, checksums = run_screen(screening, run.runner)
+        covariates = ", ".join(str(term.name) for term in marginals.design.terms)
         features = f"{len(marginals):,}" + (f", each adjusted for {covariates}" if covariates else "")
         if marginals.features.lower:
             features += "; an interaction is fitted beside the terms within it"
         result = cls(
             level=run.level,
             variance=plan.variance,
-            test="multiplier" if screening.permutation is None else "permutation",
             _facts=describe_sample(marginals.design.sample) | {"Features": features},
-            _flagged=name_counts(np.bincount(found.status[_leading(labels, found)])),
+            _flagged=name_counts(np.bincount(found.estimates.status[found.leading])),
             _maxima=maxima,
-            _recipe=_with_features(study.recipe, marginals, checksums),
+            _recipe=study.recipe.covering(marginals.features.of_direct(checksums)),
             _collections=(marginals.sealed(checksums),),
             _runner=run.runner.local(),
             _plan=plan,
-            _labels=labels,
-            _estimates=found,
-            _tests=tests,
-            _p_adjusted=p_adjusted,
-            _obstacle=screening.obstacle,
-            _by_score=screening.score_test is not None and plan.variance == "guarded" and not plan.side,
+            _found=found,
             _split=split,
         )
         if result.flagged:
@@ -112,7 +94,12 @@ class ScreenResult(Swept):
     @property
     def n_models(self) -> int:
         """The number of features."""
-        return len(self._labels.names)
+        return len(self._found.labels.names)
+
+    @property
+    def test(self) -> str:
+        """The test that was run: "permutation" or "multiplier"."""
+        return "permutation" if self._found.permuted else "multiplier"
 
     @property
     def critical_value(self) -> float:
@@ -127,7 +114,7 @@ class ScreenResult(Swept):
     @property
     def global_p_value(self) -> float:
         """The p-value of the hypothesis that no feature is active."""
-        return float(self._p_adjusted.min())
+        return float(self._found.p_adjusted.min())
 
     def to_frame(self, level: float | None = None) -> pd.DataFrame:
         """A row for each feature, in the order given.
@@ -140,12 +127,10 @@ class ScreenResult(Swept):
 
     def conf_int(self, level: float | None = None) -> pd.DataFrame:
         """The simultaneous interval of every coefficient, with a row for each level of a factor."""
-        everything = self._labels.coefficients(range(self.n_models))
-        found = self._estimates
-        return pd.DataFrame(
-            self._bounds(np.arange(len(everything)), level) | {"status": STATUS_NAMES[found.status]},
-            name_index(everything),
-        )
+        everything = self._found.labels.coefficients(range(self.n_models))
+        found = self._found.estimates
+        table = self._bounds(np.arange(len(everything)), level) | {"status": STATUS_NAMES[found.status]}
+        return pd.DataFrame(table, name_index(everything))
 
     def selected(
         self, alpha: float = 0.05, *, k: int = 1, fdp: float | None = None, fdr: bool = False
@@ -163,37 +148,42 @@ class ScreenResult(Swept):
         fdr : bool
             Bound instead the expected share, by Benjamini and Hochberg's rule on the raw p-values.
         """
-        tests, alpha, k = self._tests, check_share("alpha", alpha, 0.05), check_whole("k", k, 1)
+        tests, alpha, k = self._found.tests, check_share("alpha", alpha, 0.05), check_whole("k", k, 1)
         fdp = None if fdp is None else check_share("fdp", fdp, 0.1)
         check_flags("Give the rate as alpha.", fdr=fdr)
         if (k > 1) + (fdp is not None) + fdr > 1:
             raise InputError("k, fdp and fdr each choose an error rate. Give only one of them.")
         if fdr:
+            from scipy.stats import false_discovery_control  # slow to load
+
             rejected = ~np.isnan(tests.strength)
-            rejected[rejected] = benjamini_hochberg(tests.p_value[rejected]) <= alpha
+            rejected[rejected] = false_discovery_control(tests.p_value[rejected]) <= alpha
         else:
             rejected = self._resampled_rejections(alpha, k, fdp)
-        return self._labels.names[self._ranking[rejected[self._ranking]]].tolist()
+        ranking = self._found.ranking
+        return self._found.labels.names[ranking[rejected[ranking]]].tolist()
 
     def strongest(self, count: int) -> list[Any]:
         """The `count` tested features with the most evidence, strongest first, whether or not they pass."""
-        top = self._ranking[: check_whole("count", count)]
-        return self._labels.names[top[~np.isnan(self._tests.strength[top])]].tolist()
+        top = self._found.ranking[: check_whole("count", count)]
+        return self._found.labels.names[top[~np.isnan(self._found.tests.strength[top])]].tolist()
 
     def max_effect(self, level: float | None = None, *, absolute: bool = True) -> Largest:
         """An interval for the largest coefficient, by size unless not `absolute`: the paper's (28).
 
         It compares coefficients in the features' own units, so standardise them first if those differ.
         """
-        found = self._estimates
+        found = self._found.estimates
         bounds = self._intervals(np.arange(len(found.estimate)), level)
-        return self._largest(found, (found.estimate, *bounds), absolute)
+        return largest(self._found, found.status, (found.estimate, *bounds), absolute)
 
     def max_correlation(self, level: float | None = None, *, absolute: bool = True) -> Largest:
         """An interval for the largest partial correlation with the response: the paper's (27)."""
         found, maxima = self._correlations
         lower, upper = found.interval(maxima.critical(self._level(level)))
-        return self._largest(found, (np.tanh(found.estimate), np.tanh(lower), np.tanh(upper)), absolute)
+        return largest(
+            self._found, found.status, (np.tanh(found.estimate), np.tanh(lower), np.tanh(upper)), absolute
+        )
 
     def summary(self, level: float | None = None) -> Report:
         """The screen and its global test, with the strongest features."""
@@ -224,23 +214,20 @@ class ScreenResult(Swept):
         level, facts = self._level(level), dict(self._facts)
         if self.n_resamples:
             facts["Test"] = f"{self.test}, {self._plan.alternative}, step-down, {self.n_resamples:,} draws"
-            if self._obstacle:
-                facts["Test"] += f" (permutation does not apply with {self._obstacle})"
+            if self._found.obstacle:
+                facts["Test"] += f" (permutation does not apply with {self._found.obstacle})"
             facts["Global p-value"] = f"{self.global_p_value:.3g}"
-            facts["Selected"] = (
-                f"{len(self.selected(1 - level)):,} at a family-wise error of {100 * (1 - level):.3g}%"
-            )
+            count = len(self.selected(1 - level))
+            facts["Selected"] = f"{count:,} at a family-wise error of {100 * (1 - level):.3g}%"
         if self._plan.intervals:
             facts["Intervals"] = f"{100 * level:g}% at once for every feature, {self.variance} variance"
-            facts["Critical value"] = (
-                f"{self._maxima.critical(level):.3f} (Monte Carlo error {self._maxima.error(level):.3f})"
-            )
+            critical, error = self._maxima.critical(level), self._maxima.error(level)
+            facts["Critical value"] = f"{critical:.3f} (Monte Carlo error {error:.3f})"
         if self.flagged:
             facts["Flagged"] = describe_flags(self.flagged, self.n_models, "features")
-        notes = (
-            [f"The {_SHOWN} strongest are shown; to_frame() has them all."] if self.n_models > _SHOWN else []
-        )
-        table = self._rows(self._ranking[:_SHOWN], level)
+        note = f"The {_SHOWN} strongest are shown; to_frame() has them all."
+        notes = [note] if self.n_models > _SHOWN else []
+        table = self._rows(self._found.ranking[:_SHOWN], level)
         if ((table.p_adjusted <= 1 - level) & (table.lower < 0) & (table.upper > 0)).any():
             notes.append(
                 "A selected feature's interval holds zero: it has a status, or a joint or one-sided test."
@@ -261,10 +248,6 @@ class ScreenResult(Swept):
         return self._maxima
 
     @cached_property
-    def _ranking(self) -> Integers:
-        return np.argsort(-self._tests.strength, kind="stable")
-
-    @cached_property
     def _correlations(self) -> tuple[Estimates, Maxima]:
         self._need_draws()
         [marginals] = needed(self._collections, "the correlations")
@@ -273,33 +256,27 @@ class ScreenResult(Swept):
 
     def _intervals(self, columns: Integers, level: float | None) -> tuple[Floats, Floats]:
         """The simultaneous bounds of some columns."""
-        found, level = entries(self._estimates, columns), self._level(level)
-        lower, upper = found.interval(critical := float(self._drawn.critical(level)))
-        if not self._by_score:
-            return lower, upper
-        features = self._labels.owners(columns)
-        tests, p_adjusted = entries(self._tests, features), self._p_adjusted[features]
-        return agree_with_tests(lower, found.estimate, upper, tests, p_adjusted, critical, level)
+        level = self._level(level)
+        return screen_intervals(self._found, columns, float(self._drawn.critical(level)), level)
 
     def _bounds(self, columns: Integers, level: float | None) -> dict[str, Any]:
-        found = entries(self._estimates, columns)
+        found = entries(self._found.estimates, columns)
         lower, upper = self._intervals(columns, level) if self._plan.intervals else (np.nan, np.nan)
         return {"estimate": found.estimate, "std_error": found.std_error, "lower": lower, "upper": upper}
 
     def _rows(self, features: Integers, level: float | None) -> pd.DataFrame:
-        labels, tests, columns = self._labels, self._tests, _leading(self._labels, self._estimates)[features]
-        found = entries(self._estimates, columns)
+        labels, tests, columns = self._found.labels, self._found.tests, self._found.leading[features]
+        found = entries(self._found.estimates, columns)
         table = self._bounds(columns, level) | {
             "statistic": tests.statistic[features],
             "p_value": tests.p_value[features],
-            "p_adjusted": self._p_adjusted[features],
+            "p_adjusted": self._found.p_adjusted[features],
             "n": tests.n[features],
             "status": STATUS_NAMES[found.status],
         }
         if labels.levels:
-            table["coefficient"] = (
-                name_index(labels.coefficients(range(self.n_models))).take(columns).to_numpy()
-            )
+            names = name_index(labels.coefficients(range(self.n_models)))
+            table["coefficient"] = names.take(columns).to_numpy()
         return pd.DataFrame(table, name_index(labels.names[features], "feature"))
 
     def _resampled_rejections(self, alpha: float, k: int, fdp: float | None) -> Booleans:
@@ -309,38 +286,4 @@ class ScreenResult(Swept):
 
         self._need_draws()
         order_for(1 - alpha, self.n_resamples)
-        return rejections(self._tests, self._p_adjusted <= alpha + LEVEL_SLACK, alpha, k, fdp, limits)
-
-    def _largest(self, found: Estimates, values: tuple[Floats, ...], absolute: bool) -> Largest:
-        check_flags(absolute=absolute)
-        return largest(self._labels, self._tests.n > 0, found.status, values, absolute)
-
-    def _with_data(self, data: Any, arguments: Mapping[str, Any]) -> Self:
-        return self._on(read_screen(self._recipe.again(data, arguments)[0]))
-
-    def _on(self, study: Study) -> Self:
-        """The same, with the study that it came from. The features are fitted again, to be sure of them."""
-        if self._split is not None:
-            study = study.take(split_counts(study, *self._split)[0])
-        marginals, plan = marginals_of(study, self._plan), self._plan._replace(n_draws=0, intervals=False)
-        found, _, checksums = run_screen(Screening.of(marginals, plan), self._runner)[0]
-        self._recipe.check(_with_features(study.recipe, marginals, checksums))
-        if (marginals.labels.names.tolist(), marginals.labels.levels) != (
-            self._labels.names.tolist(),
-            self._labels.levels,
-        ):
-            raise another_model()
-        check_refit(self._estimates, found)
-        return replace(self, _collections=(marginals.sealed(checksums),))
-
-
-def _with_features(recipe: Recipe, marginals: Marginals, checksums: Integers) -> Recipe:
-    return recipe.covering(checksums[marginals.labels.starts[:-1][marginals.features.direct]])
-
-
-def _leading(labels: FeatureNames, found: Estimates) -> Integers:
-    """Each feature's column to show: for a factor, a flagged level or else its strongest."""
-    leading, strength = labels.starts[:-1].copy(), np.nan_to_num(np.abs(found.statistic), nan=np.inf)
-    for factor in labels.levels:
-        leading[factor] += np.argmax(strength[labels.starts[factor] : labels.starts[factor + 1]])
-    return leading
+        return rejections(self._found, alpha, k, fdp, limits)

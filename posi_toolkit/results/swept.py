@@ -114,10 +114,8 @@ class Swept(Saved):
         return self._responses.index(response)
 
     def _checks(self) -> list[UniformCheck]:
-        collections, tail = (
-            needed(self._collections, "what the C-condition needs"),
-            2 * ndtr(-self.critical_value),
-        )
+        collections = needed(self._collections, "what the C-condition needs")
+        tail = 2 * ndtr(-self.critical_value)
         if not 0 < tail < 1:
             tail = (1 - self.level) / sum(own.n_coefficients for own in collections)
         return [UniformCheck(own, self.variance, float(tail)) for own in collections]
@@ -132,9 +130,7 @@ class Swept(Saved):
     def _with_condition(self, overview: Report) -> Report:
         try:
             condition = self._cheap_condition()
-            line = (
-                condition._overview().facts["Valid form"] if condition else "not checked yet: see .condition"
-            )
+            line = condition._report.facts["Valid form"] if condition else "not checked yet: see .condition"
         except FeaturesChanged:
             line = "cannot be checked: the features were modified after the screen ran"
         return replace(overview, facts={**overview.facts, "C-condition": line})

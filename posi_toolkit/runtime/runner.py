@@ -97,9 +97,8 @@ class Runner:
                 yield from results
                 return
             total = sum(map(len, parts))
-            bar = stack.enter_context(
-                tqdm(total=total, unit=f" {unit}", delay=_QUIET_SECONDS, leave=False, unit_scale=True)
-            )
+            bar = tqdm(total=total, unit=f" {unit}", delay=_QUIET_SECONDS, leave=False, unit_scale=True)
+            stack.enter_context(bar)
             for part, result in zip(parts, results, strict=True):
                 bar.update(len(part))
                 yield result
@@ -142,3 +141,16 @@ def _in_order(submit: Callable[[range], Any], parts: list[range], ahead: int) ->
     finally:
         for future in pending:
             future.cancel()
+
+
+@dataclass
+class Portable:
+    """A value that pickles even if it is, or holds, a lambda or a local function."""
+
+    value: Any
+
+    def __getstate__(self) -> bytes:
+        return cloudpickle.dumps(self.value)
+
+    def __setstate__(self, state: bytes) -> None:
+        self.value = pickle.loads(state)

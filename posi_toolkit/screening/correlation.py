@@ -40,8 +40,7 @@ class _Correlations:
     residualise: Residualiser
 
     def parts(self) -> list[range]:
-        size = self.multipliers.rows_per_block(_COPIES * len(self.marginals.design.sample))
-        return self.marginals.cut(self.marginals.block_size(size))
+        return self.marginals.parts(self.multipliers.rows_per_block(_COPIES * len(self.residualise.room)))
 
     def __call__(self, part: range) -> Iterator[Measured]:
         own, _, added, _ = self.marginals.batch(part)
@@ -61,17 +60,13 @@ class _Correlations:
         if sample.clusters is not None:
             members, bounds = by_group(sample.clusters)
             units = np.logical_or.reduceat(present[:, members], bounds[:-1], axis=1).sum(axis=1)
-            influence, share = (
-                np.add.reduceat(rows[:, members], bounds[:-1], axis=1) for rows in (influence, share)
-            )
+            influence, share = np.add.reduceat(np.stack([influence, share])[..., members], bounds[:-1], 2)
             jackknife = influence / np.maximum(1 - share, LEAST_ROOM)
         else:  # the squares of a row's repeats add up
             influence, jackknife, share = (rows / np.sqrt(repeats) for rows in (influence, jackknife, share))
         length = np.linalg.norm(influence, axis=1)
-        status = np.select(
-            [~share.any(axis=1), (df <= 1) | (units < FEWEST_CLUSTERS) | (length == 0)],
-            [Status.CONSTANT, Status.TOO_FEW_ROWS],
-        )
+        too_few = (df <= 1) | (units < FEWEST_CLUSTERS) | (length == 0)
+        status = np.select([~share.any(axis=1), too_few], [Status.CONSTANT, Status.TOO_FEW_ROWS])
         usable = status == Status.OK
         effective = 1 / np.maximum((share**2).sum(axis=1), TINY)
         squared = guard((jackknife**2).sum(axis=1), 1 / np.maximum(df - 1, 1), effective)

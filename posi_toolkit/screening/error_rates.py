@@ -6,14 +6,14 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import ndtri
 
-from ..arrays import Booleans, Floats
+from ..arrays import Booleans, Floats, Integers
 from ..errors import InputError
 from ..inference import Maxima, holm, order_for
 from ..runtime import Runner, single_threaded_blas
 from ..sweep import Keep, Marginals, Max, StepDown, Strongest, sweep
-from .plan import Plan
+from ..tolerances import LEVEL_SLACK
+from .outcome import Outcome, Plan
 from .screening import Screening
-from .tests import Screened, Tests
 
 # Draws cannot show how extreme a feature is when its own effect, or a rare one's skewness, dominates them.
 # Holm's bound can. It overrules them at this many times its p-value, and so adds at most a tenth of alpha.
@@ -21,19 +21,21 @@ _HOLM_PRICE = 10.0
 _MAX_KEPT_DRAWS = 2**27
 
 
-def run_screen(screening: Screening, runner: Runner) -> tuple[Screened, Floats, Maxima]:
-    """Fit and test every feature. Also returns the step-down p-values, and the maxima for the intervals."""
-    n_draws = screening.plan.n_draws
-    screened, maxima, kinds = sweep([screening], [Keep(), Max(), StepDown(screening.plan.side)], runner)
-    tests = screened.tests
+def run_screen(screening: Screening, runner: Runner) -> tuple[Outcome, Maxima, Integers]:
+    """Fit and test every feature. Also returns the maxima for the intervals, and the columns' checksums."""
+    plan, n_draws, permuted = screening.plan, screening.plan.n_draws, screening.permutation is not None
+    table, maxima, kinds = sweep([screening], [Keep(), Max(), StepDown(plan.side)], runner)
+    tests, labels = table.tests, screening.marginals.labels
     adjusted = tests.p_value.copy() if n_draws else np.full(len(tests.n), np.nan)
     tested = ~np.isnan(tests.strength)
     for tails, exceedances in zip(tests.tails.T, kinds, strict=False):
         drawn = exceedances.p_values(n_draws)
-        if screening.permutation is not None:
+        if permuted:
             drawn = np.minimum(drawn, np.maximum(_HOLM_PRICE * holm(tails[tested]), 1 / (1 + n_draws)))
         adjusted[tested] = np.maximum(adjusted[tested], drawn)
-    return screened, adjusted, Maxima.of(maxima)
+    by_score = screening.score_test is not None and plan.variance == "guarded" and not plan.side
+    outcome = Outcome(labels, table.estimates, tests, adjusted, permuted, screening.obstacle, by_score)
+    return outcome, Maxima.of(maxima), table.checksums
 
 
 def thresholds(marginals: Marginals, plan: Plan, count: int, alpha: float, runner: Runner) -> Floats:
@@ -52,23 +54,19 @@ def thresholds(marginals: Marginals, plan: Plan, count: int, alpha: float, runne
 
 
 def rejections(
-    tests: Tests,
-    family_wise: Booleans,
-    alpha: float,
-    k: int,
-    fdp: float | None,
-    limits: Callable[[int], Floats],
+    found: Outcome, alpha: float, k: int, fdp: float | None, limits: Callable[[int], Floats]
 ) -> Booleans:
     """Those that bound the chance of k false ones, or of a share `fdp`. `limits` gives `thresholds`."""
+    tests, family_wise = found.tests, found.p_adjusted <= alpha + LEVEL_SLACK
     candidates = tests.p_value <= alpha
     if fdp is not None:
         k = int(fdp * (candidates.sum() + 1)) + 1
     if k == 1 or (fdp is not None and family_wise.sum() < 1 / fdp - 1):
         return family_wise
-    found = limits(min(k, len(candidates) + 1))
+    by_count = limits(min(k, len(candidates) + 1))
 
     def tolerating(count: int) -> Booleans:
-        return family_wise | (candidates & (tests.evidence > found[min(count, len(found)) - 1]).all(axis=1))
+        return family_wise | (candidates & (tests.evidence > by_count[:count][-1]).all(axis=1))
 
     if fdp is None:
         return tolerating(k)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import log_ndtr, ndtri_exp
 
 from ..arrays import Floats
-from ..engine import Added, Fitter, solve_model
+from ..engine import Added, Fitter
 from ..inference import Hotelling, Joint, Multipliers, chi_deviate, whitener
 from .score import ScoreTest
 
@@ -28,22 +28,19 @@ def wald_test(
     """Test the contrasts that can be measured. `multiplied` holds the draws of the feature's coefficients."""
     model = range(len(fitter.columns) + len(columns.values))
     own = np.eye(len(model))[len(fitter.columns) :]
-    joint = Joint(fitter.sample, solve_model(fitter, model, own, columns))
+    joint = Joint.of(fitter, model, own, columns)
     rows, rebased = joint.testable(variance), False
     if len(rows) < len(own) or joint.estimates(variance).df.max() < 2 * len(own):
         # The fault may be the reference level's: measure from another.
-        other = Joint(
-            fitter.sample, solve_model(fitter, model, np.vstack([own[1:] - own[0], own[0]]), columns)
-        )
+        other = Joint.of(fitter, model, np.vstack([own[1:] - own[0], own[0]]), columns)
         if rebased := _information(other, variance) > 2 * _information(joint, variance):
             joint, rows = other, other.testable(variance)
     if not len(rows):
         return JointTest(np.nan, np.zeros(multipliers.n_draws))
     joint = joint.select(rows)
     directions = joint.solution.influence / np.linalg.norm(joint.solution.influence, axis=1, keepdims=True)
-    draws = (
-        multipliers.apply(directions.astype(np.float32)) if rebased and multiplied.size else multiplied[rows]
-    )
+    redrawn = rebased and multiplied.size
+    draws = multipliers.apply(directions.astype(np.float32)) if redrawn else multiplied[rows]
     score = float(joint.reference(variance).deviate(joint.wald(variance)))
     return JointTest(score, joint_draws(directions, draws))
 

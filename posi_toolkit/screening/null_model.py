@@ -23,30 +23,16 @@ _LEAST_ASYMMETRY = 1e-12
 
 @dataclass(frozen=True, eq=False)
 class NullModel:
-    """Fits of the covariates alone. Arrays are shaped (fits, rows), and are zero on the rows a fit lacks.
-
-    Attributes
-    ----------
-    weights
-        The prior weights, times any repeats.
-    scores, information
-        Each row's weighted score, and the weighted curvature that the model expects of it.
-    status
-        Shaped (fits, covariates).
-    df
-        The observations, less the coefficients and strata that each fit takes.
-    usable
-        Whether each fit leaves residuals to test against.
-    """
+    """Fits of the covariates alone. Arrays are shaped (fits, rows), and are zero on the rows a fit lacks."""
 
     sample: Sample
     eta: Floats
-    weights: Floats
-    scores: Floats
-    information: Floats
-    status: Integers
-    df: Floats
-    usable: Booleans
+    weights: Floats  # the prior weights, times any repeats
+    scores: Floats  # each row's, weighted
+    information: Floats  # the weighted curvature that the model expects of each row
+    status: Integers  # shaped (fits, covariates)
+    df: Floats  # the observations, less the coefficients and strata that each fit takes
+    usable: Booleans  # whether each fit leaves residuals to test against
 
     @classmethod
     def of(cls, fitter: Fitter, features: Added | None = None) -> Self:

@@ -14,7 +14,8 @@ from ..arrays import Booleans, Floats, by_group
 from ..checks import check_choice
 from ..engine import Residualiser, Status
 from ..errors import InputError
-from ..models import MAX_REPEATED_ROWS, Design
+from ..models import Design
+from ..models.limits import MAX_REPEATED_ROWS
 from ..tolerances import LEAST_ROOM, TINY_SINGLE
 from .null_model import NullModel
 from .score import ScoreTest

@@ -17,31 +17,15 @@ _LEAST_REVERSE = 1e-8  # of the pooled variance: below it, the reverse regressio
 
 
 class Regression(NamedTuple):
-    """The null residuals regressed on each of some features, at length 1.
+    """The null residuals regressed on each of some features, at length 1."""
 
-    Attributes
-    ----------
-    slope
-        The score.
-    spread
-        Its variance under the null model, at a dispersion of 1.
-    effective
-        How many observations carry that variance.
-    shortfall
-        By how much the feature's own rows have less room beside the covariates than all the rows do.
-    statistic
-        The t statistic under one pooled variance.
-    robust_statistic, robust
-        The size of the t statistic under unequal variances, and its normal deviate.
-    """
-
-    slope: Floats
-    spread: Floats
-    effective: Floats
-    shortfall: Floats
-    statistic: Floats
-    robust_statistic: Floats
-    robust: Floats
+    slope: Floats  # the score
+    spread: Floats  # its variance under the null model, at a dispersion of 1
+    effective: Floats  # how many observations carry that variance
+    shortfall: Floats  # by how much its own rows have less room beside the covariates than all the rows do
+    statistic: Floats  # the t statistic under one pooled variance
+    robust_statistic: Floats  # the size of that under unequal variances
+    robust: Floats  # and its normal deviate
 
 
 def regress(null: NullModel, covariates: Residualiser, units: Floats) -> Regression:
@@ -80,6 +64,5 @@ def regress(null: NullModel, covariates: Residualiser, units: Floats) -> Regress
         return Regression(*shared, guarded, t_deviate(guarded, guarded_df))
     # Rare events are cases too, and then Welch's test is the sharper.
     events = effective * (null.information.sum(axis=1) / null.weights.sum(axis=1) / null.dispersion)
-    return Regression(
-        *shared, guarded, np.maximum(welch, t_deviate(guarded, limit_by_events(guarded_df, events)))
-    )
+    by_events = t_deviate(guarded, limit_by_events(guarded_df, events))
+    return Regression(*shared, guarded, np.maximum(welch, by_events))

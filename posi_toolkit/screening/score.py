@@ -31,24 +31,13 @@ NO_ESTIMATE = [Status.SEPARATED, Status.PERFECT_FIT, Status.NOT_CONVERGED]
 
 
 class Scores(NamedTuple):
-    """One entry a column, NaN if it has no test.
+    """One entry a column, NaN if it has no test."""
 
-    Attributes
-    ----------
-    statistic, df
-        The t statistic under the pooled variance.
-    deviate
-        The signed normal deviate whose tail is the p-value.
-    robust
-        The same for the robust reading alone: infinite where unequal variances could not explain the score.
-    step
-        The size of coefficient at which the deviate's tangent at zero vanishes: a cautious estimate.
-    """
-
-    statistic: Floats
+    statistic: Floats  # the t statistic under the pooled variance
     df: Floats
-    deviate: Floats
-    robust: Floats
+    deviate: Floats  # the signed normal deviate whose tail is the p-value
+    robust: Floats  # that of the robust reading: infinite where unequal variances could not explain the score
+    # The size of coefficient at which the deviate's tangent at zero vanishes: a cautious estimate.
     step: Floats
 
 
@@ -93,9 +82,9 @@ class ScoreTest:
             tests = entries(wald, scored) if self._reads_wald else None
             found[:, scored] = self.of_columns(columns.take(np.flatnonzero(scored)), tests)
         rest = fitted & np.isnan(found[0])
-        return Scores(
-            *np.where(rest, from_fits(wald, fits, self.null.asymmetry), found) if rest.any() else found
-        )
+        if rest.any():
+            found = np.where(rest, from_fits(wald, fits, self.null.asymmetry), found)
+        return Scores(*found)
 
     def of_columns(self, columns: Added, wald: Estimates | None = None) -> Scores:
         """Test columns by their scores, and by any `wald` tests of them in the robust reading."""
@@ -182,9 +171,8 @@ class ScoreTest:
             deviate = _held_to_pooled(robust, regression.robust_statistic, pooled, effective, df)
         one_step = slope / (group.lengths * np.maximum(null.dispersion, 1.0))
         sign = np.sign(slope)
-        return Scores(
-            regression.statistic, df, sign * deviate, sign * robust, _step(one_step, deviate, pooled)
-        )
+        step = _step(one_step, deviate, pooled)
+        return Scores(regression.statistic, df, sign * deviate, sign * robust, step)
 
 
 def has_gaps(columns: Floats) -> Booleans:

@@ -9,15 +9,16 @@ import numpy as np
 from scipy.special import ndtr
 
 from ..arrays import Floats, Integers
+from ..data import Study
 from ..engine import Added, Fits, Fitter, Status
-from ..inference import Estimates, Multipliers, estimates, oriented
+from ..errors import InputError
+from ..inference import Estimates, Multipliers, estimates, oriented, settle_screen
 from ..models import Sample
 from ..sweep import Batch, Marginals, Max, Measured, Null
 from .factors import JointTest, score_test, wald_test
-from .permutation import Permutation, obstacle_to_permuting
-from .plan import Plan
+from .outcome import Plan, Screened, Tests
+from .permutation import Permutation, most_permuted_rows, obstacle_to_permuting
 from .score import NO_ESTIMATE, Scores, ScoreTest, from_fits, has_gaps
-from .tests import Screened, Tests
 
 # A draw this close to the observed value may equal it but for single precision. Rare events make exact ties
 # common under permutation, and there the allowance must grow as the rounding of a sum over the rows does.
@@ -55,9 +56,7 @@ class Screening:
         return cls(marginals, plan, test if scored else None, multipliers, permutation, obstacle)
 
     def parts(self) -> list[range]:
-        return self.marginals.cut(
-            self.marginals.block_size(self.multipliers.rows_per_block(len(self._sample)))
-        )
+        return self.marginals.parts(self.multipliers.rows_per_block(len(self._sample)))
 
     def __call__(self, part: range) -> Iterator[Measured]:
         batch, starts = self.marginals.batch(part), self.marginals.starts(part)
@@ -70,9 +69,7 @@ class Screening:
         if self.permutation is not None:
             tests = found.table.tests
             tests = tests._replace(evidence=np.tile(tests.evidence, 2), tails=np.tile(tests.tails, 2))
-            found = found._replace(
-                table=found.table._replace(tests=tests), nulls=[*found.nulls, *found.nulls]
-            )
+            found = found._replace(table=found.table._replace(tests=tests), nulls=2 * list(found.nulls))
         yield found
 
     @property
@@ -98,18 +95,15 @@ class Screening:
         if self.permutation is not None:
             observed, draws = _permute(self.permutation, columns.values, scores, multiplied)
         else:
-            observed, draws = (
-                scores.deviate[None].copy(),
-                [self._studentised(every_draw)] if plan.n_draws else [],
-            )
+            observed = scores.deviate[None].copy()
+            draws = [self._studentised(every_draw)] if plan.n_draws else []
 
         statistic, deviates = scores.statistic, np.array([scores.deviate, scores.robust][: len(observed)])
         step = np.copysign(scores.step, scores.deviate)
         for factor in np.flatnonzero(np.diff(starts) > 1):  # its first column stands for it
             first, own = starts[factor], np.arange(starts[factor], starts[factor + 1])
-            joint = self._joint_test(
-                batch.collection.fitter, columns.take(own), wald.status[own], partial(multiplied, own)
-            )
+            fitter, its_draws = batch.collection.fitter, partial(multiplied, own)
+            joint = self._joint_test(fitter, columns.take(own), wald.status[own], its_draws)
             statistic[first] = observed[:, first] = deviates[:, first] = joint.score
             step[first] = np.nan
             for kind in draws:
@@ -122,9 +116,8 @@ class Screening:
         tests = Tests(statistic[firsts], evidence.T[firsts], tails.T[firsts], step[firsts], counts)
         tested = firsts[~np.isnan(tests.strength)]
         nulls = [Null(own, kind, tested) for own, kind in zip(evidence, draws, strict=False)]
-        return Measured(
-            Screened(wald, tests, batch.checksums), self._studentised(maxima), one_group[:1], nulls=nulls
-        )
+        table = Screened(wald, tests, batch.checksums)
+        return Measured(table, self._studentised(maxima), one_group[:1], nulls=nulls)
 
     def _raw_tests(self, columns: Added, wald: Estimates, fits: Fits) -> Scores:
         if self.score_test is None and self.plan.variance == "guarded":
@@ -183,3 +176,16 @@ def _permute(
 
 def _multiply_rows(multipliers: Multipliers, directions: Floats, rows: Any) -> Floats:
     return multipliers.apply(directions[rows])
+
+
+def marginals_of(study: Study, plan: Plan) -> Marginals:
+    """The models of a study's screen."""
+    design = study.design(repeat_up_to=most_permuted_rows(plan.test, plan.n_draws))
+    features = study.features(design)
+    wide = [position for position, levels in features.labels.levels.items() if len(levels) > 1]
+    if wide and plan.side:
+        raise InputError(
+            f"Feature {features.labels.names[wide[0]]!r} has several coefficients, so its test has no side. "
+            "Use alternative='two-sided'."
+        )
+    return Marginals(settle_screen(design, features), features)

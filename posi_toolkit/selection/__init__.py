@@ -1,5 +1,4 @@
 """Choosing a model: criteria that score blocks of models, and rules that search a space with them."""
 
-from .choose import SEARCHES, choose
-from .criterion import Criterion
-from .scorer import Scorer
+from .criterion import Criterion, Scorer
+from .rules import SEARCHES, choose

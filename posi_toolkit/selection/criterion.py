@@ -1,56 +1,43 @@
 """Scores for comparing models: AIC, BIC and cross-validation. Lower is better."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ..arrays import Booleans, Floats, Integers
+from ..arrays import Booleans, Floats, Integers, blocks
 from ..checks import check_choice, check_whole
 from ..engine import QUICK, Fitter, absorb
 from ..errors import InputError
-from ..models import Block, Design, Sample, repeated_with
+from ..models import Block, Design, Listing, Sample, Space, Terms, repeated_with
+from ..runtime import Runner
+from ..sweep import Keep, Measured, fitting_work, sweep
 from ..tolerances import TINY
 from .folds import Fold, fit_losses, on_rows
 
+_BLOCK_WORK, _BLOCK_CELLS, _BLOCK_MODELS = 1e9, 2**21, 4096
 _FOLDS = 10
 _LOSS_ROUNDING = 1e-16  # of the smallest model's loss: a perfect fit leaves no less
 
 
 class Scores(NamedTuple):
-    """One entry a model.
+    """One entry a model."""
 
-    Attributes
-    ----------
-    value
-        For a model that lacks an estimate, the score of its limit, or NaN.
-    lacking
-        How many coefficients have no estimate, over the whole sample and the folds.
-    loss
-        On the whole sample.
-    """
-
-    value: Floats
-    lacking: Integers
-    loss: Floats
+    value: Floats  # for a model that lacks an estimate, the score of its limit, or NaN
+    lacking: Integers  # how many coefficients have no estimate, over the whole sample and the folds
+    loss: Floats  # on the whole sample
     size: Integers
 
 
 @dataclass(frozen=True, eq=False)
 class Criterion:
-    """Scores blocks of a collection's models.
-
-    Attributes
-    ----------
-    excused
-        The forced columns that have no estimate even on their own, which no choice of model can mend.
-    """
+    """Scores blocks of a collection's models."""
 
     name: str
     sample: Sample
     fitter: Fitter
-    excused: Booleans
+    excused: Booleans  # the forced columns with no estimate even on their own, which no choice can mend
     observations: float
     least_loss: float
     folds: list[Fold]
@@ -115,3 +102,38 @@ def _held_rows(sample: Sample, n_folds: Any, seed: int) -> list[Booleans]:
     count = int(units.max()) + 1
     n_folds = min(_FOLDS, count) if n_folds is None else check_whole("folds", n_folds, 2, count)
     return [units * n_folds // count == fold for fold in range(n_folds)]
+
+
+@dataclass(frozen=True, eq=False)
+class Scorer:
+    """All that a rule knows of the data."""
+
+    space: Space
+    criterion: Criterion
+    runner: Runner
+
+    def some(self, models: Sequence[Terms]) -> Scores:
+        """The scores of some models."""
+        return self._sweep(len(models), lambda part: self.space.block(models[part.start : part.stop]))
+
+    def every(self, models: Listing) -> Scores:
+        """The scores of all of them."""
+        return self._sweep(len(models), models.block)
+
+    def _sweep(self, count: int, block_of: Callable[[range], Block]) -> Scores:
+        rows, fits = len(self.criterion.fitter.sample), 1 + len(self.criterion.folds)
+        work = fits * fitting_work(rows, self.space.max_columns)
+        parts = blocks(count, min(_BLOCK_WORK / work, _BLOCK_CELLS / rows, _BLOCK_MODELS))
+        return sweep([_Scoring(self.criterion, block_of, parts)], [Keep()], self.runner.local())[0]
+
+
+class _Scoring(NamedTuple):
+    criterion: Criterion
+    block_of: Callable[[range], Block]
+    blocks: list[range]
+
+    def parts(self) -> list[range]:
+        return self.blocks
+
+    def __call__(self, part: range) -> Iterator[Measured]:
+        yield Measured(self.criterion(self.block_of(part)))

@@ -29,9 +29,8 @@ def fit_losses(fitter: Fitter, block: Block) -> Fitted:
     """Fit some models, which may have no columns."""
     fits = fitter.fit(block)
     first, real = np.searchsorted(fits.model, np.arange(len(block.sizes))), fits.column != NO_COLUMN
-    return Fitted(
-        fits.loss[first], fits.rank[first], fits.model[real], fits.column[real], fits.estimate[real]
-    )
+    by_coefficient = fits.model[real], fits.column[real], fits.estimate[real]
+    return Fitted(fits.loss[first], fits.rank[first], *by_coefficient)
 
 
 def on_rows(fitter: Fitter, rows: Booleans) -> Fitter:

@@ -1,4 +1,4 @@
-"""Rules that choose a model. A rule sees only a space and scores: no names, no warnings and no data."""
+"""Rules that choose a model. A rule sees only a space and scores; `choose` tells the user what it met."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..models import Listing, Space, Terms
-from .criterion import Scores
-from .scorer import Scorer
+from ..errors import InputError, warn
+from ..models import Listing, Model, Space, Terms
+from .criterion import Scorer, Scores
 
 _TIE = 1e-11  # relative: models that span the same columns score alike but for rounding
 
@@ -77,6 +77,35 @@ def best_of(scores: Scores) -> tuple[int, list[int]]:
     slack = _TIE * abs(values.min())
     tied = np.flatnonzero(eligible & (values <= values.min() + slack))
     rivals = np.flatnonzero(~eligible & ~(scores.value >= values.min() - slack))
-    return int(tied[scores.size[tied].argmin()]), rivals[
-        np.argsort(scores.size[rivals], kind="stable")[:1]
-    ].tolist()
+    smallest_rival = rivals[np.argsort(scores.size[rivals], kind="stable")[:1]]
+    return int(tied[scores.size[tied].argmin()]), smallest_rival.tolist()
+
+
+_STEPWISE = {direction: Stepwise(direction) for direction in ("forward", "backward", "both")}
+SEARCHES: dict[str, Rule] = {"exhaustive": best_subset, **_STEPWISE}
+
+
+def choose(search: str, scorer: Scorer) -> Model:
+    """The terms of the model that one of the `SEARCHES` finds."""
+    (model, estimable, passed_over), space = SEARCHES[search](scorer), scorer.space
+    if not estimable:
+        raise InputError(
+            f"The {search} search found no model with a finite estimate of every coefficient. "
+            "See the status column of to_frame(), and leave out the terms that it flags."
+        )
+    if passed_over:
+        example = space.label(min(passed_over, key=lambda terms: (len(terms), sorted(terms))))
+        where = " on every fold" if scorer.criterion.folds else ""
+        warn(
+            "Passed over models that might have scored better, as they lack a finite, unique "
+            f"estimate{where}. One is the model {' + '.join(map(str, example))!r}."
+        )
+    if space.listed is None and len(model) - len(space.forced) == space.max_size:
+        barred = [term for term in space.free if term not in model and space.may_join(term, model)]
+        if barred and (best := best_of(scorer.some([model, *(model | {term} for term in barred)]))[0]):
+            warn(
+                f"max_size={space.max_size} stopped the search: by {scorer.criterion.name!r}, adding "
+                f"{space.terms[barred[best - 1]].name!r} would be better. "
+                "The intervals hold for the model returned."
+            )
+    return space.label(model)

@@ -1,7 +1,7 @@
 """The one loop over models: a collection makes batches, a measure computes, and reducers keep a little."""
 
 from .bootstrap import Bootstrap, bootstraps, wald_maxima
-from .collection import Batch, Collection
+from .collection import Batch, Collection, fitting_work
 from .fixed_design import PosiConstant, fixed_design_constant
 from .marginals import FeaturesChanged, Marginals
 from .reducers import Keep, Max, StepDown, Strongest, Total

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -33,7 +33,7 @@ class Bootstrap:
 
     def parts(self) -> list[range]:
         if self.products is None:
-            return self.collection.cut(self._fitted_at_once)
+            return self._fitted_parts
         return self.collection.cut(_FOLDING_WORK / self.products.work(self.collection.width))
 
     def __call__(self, part: range) -> Iterator[Measured]:
@@ -44,7 +44,7 @@ class Bootstrap:
         maxima, deferred = self.fold(self.products, batch.block)
         yield Measured(draws=maxima, groups=np.arange(len(maxima)))
         places = np.flatnonzero(deferred)
-        for some in blocks(len(places), self._fitted_at_once):
+        for some in blocks(len(places), len(self._fitted_parts[0])):
             yield self.draw(batch._replace(block=batch.block.select(np.isin(range(len(part)), places[some]))))
 
     def draw(self, batch: Batch) -> Measured:
@@ -52,19 +52,17 @@ class Bootstrap:
         fits = batch.fit(directions=True)
         flagged = np.flatnonzero(~fits.ok)
         first = flagged[np.unique(fits.model[flagged], return_index=True)[1]]
-        draws, counts = (
-            self.multipliers.apply(fits.directions),
-            np.bincount(fits.status[first], None, len(Status)),
-        )
+        draws = self.multipliers.apply(fits.directions)
+        counts = np.bincount(fits.status[first], minlength=len(Status))
         return Measured(draws=draws, groups=batch.block.sizes[fits.model], counts=counts)
 
     def fold(self, products: CrossProducts, block: Block) -> tuple[Floats, Booleans]:
         """The same from cross-products: the maxima by group, and the models that are deferred."""
         return products.maxima(block)
 
-    @property
-    def _fitted_at_once(self) -> float:
-        return self.collection.block_size(self.multipliers.rows_per_block(len(self.collection.design.sample)))
+    @cached_property
+    def _fitted_parts(self) -> list[range]:
+        return self.collection.parts(self.multipliers.rows_per_block(len(self.collection.design.sample)))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -100,11 +98,8 @@ def bootstraps(
     for own, multipliers in zip(collections, Multipliers.of(samples, seed, n_draws), strict=True):
         width = len(own.design.names) - len(own.nuisance)
         quick = own.fitter.linear and worthwhile(width, own.n_coefficients, multipliers)
-        yield kind(
-            own,
-            multipliers,
-            cross_products(own.reduced, own.nuisance, multipliers, runner) if quick else None,
-        )
+        products = cross_products(own.reduced, own.nuisance, multipliers, runner) if quick else None
+        yield kind(own, multipliers, products)
 
 
 def wald_maxima(

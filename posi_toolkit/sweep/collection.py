@@ -16,20 +16,12 @@ _OVERHEAD = 8  # what a fit costs besides its Hessian, in columns
 
 
 class Batch(NamedTuple):
-    """Some models, ready to fit.
+    """Some models, ready to fit."""
 
-    Attributes
-    ----------
-    collection
-        The one whose design and fitters they use.
-    added, checksums
-        Any columns that the design lacks, and what shows whether those have changed.
-    """
-
-    collection: "Collection"
+    collection: "Collection"  # the one whose design and fitters they use
     block: Block
-    added: Added | None = None
-    checksums: Integers = np.zeros(0, np.int64)
+    added: Added | None = None  # any columns that the design lacks
+    checksums: Integers = np.zeros(0, np.int64)  # of those columns
 
     def fit(self, directions: bool = False) -> Fits:
         """Fit them, with the shared columns absorbed where that is quicker and exact."""
@@ -43,24 +35,14 @@ class Batch(NamedTuple):
 
 
 class Collection(ABC):
-    """Numbered models of one design: its rows and its response, with different terms.
-
-    Attributes
-    ----------
-    fitter, reduced
-        Both report the covered coefficients. The second may have absorbed columns that every model holds.
-    width, n_coefficients
-        About the most columns in a model, and about how many coefficients are covered in all.
-    null_columns
-        Those that keep their own fit under the hypothesis of no effects.
-    """
+    """Numbered models of one design: its rows and its response, with different terms."""
 
     design: Design
-    fitter: Fitter
-    reduced: Fitter
-    width: float
-    n_coefficients: float
-    null_columns: Sequence[int]
+    fitter: Fitter  # reports the covered coefficients
+    reduced: Fitter  # the same, but it may have absorbed columns that every model holds
+    width: float  # about the most columns in a model
+    n_coefficients: float  # about how many are covered in all
+    null_columns: Sequence[int]  # those that keep their own fit under the hypothesis of no effects
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -85,17 +67,18 @@ class Collection(ABC):
     def read_targets(self, targets: Mapping[Any, Any]) -> list[Floats]:
         """Every model's coefficients, in the order of its batch's columns. NaN stands for a stratum's."""
 
-    def block_size(self, coefficients: float) -> float:
-        """How many models have about so many covered coefficients, or fewer if they would take long."""
-        return min(coefficients * len(self) / max(self.n_coefficients, 1), self.affordable())
+    def parts(self, coefficients: float) -> list[range]:
+        """Blocks of about so many covered coefficients, or fewer if they would take long to fit."""
+        return self.cut(min(coefficients * len(self) / max(self.n_coefficients, 1), self.affordable()))
 
     def cut(self, size: float) -> list[range]:
         """Blocks of at most `size` models."""
         return blocks(len(self), size)
 
-    def fitting_work(self, rows: int) -> float:
-        """About how many multiplications one Newton step of one model takes."""
-        return rows * (self.width - self.reduced.n_absorbed + _OVERHEAD) ** 2
+
+def fitting_work(rows: int, width: float) -> float:
+    """About how many multiplications one Newton step of one model takes."""
+    return rows * (width + _OVERHEAD) ** 2
 
 
 def no_target(model: Any) -> InputError:

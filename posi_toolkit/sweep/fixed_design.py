@@ -67,7 +67,7 @@ def fixed_design_constant(collection: Submodels, df: float, run: Resampling) -> 
         gram = augmented @ augmented.T
         gram[-1, :-1] = gram[:-1, -1] = 0.0
         sums = gram, *sum_products(augmented, None, multipliers, run.runner)
-        products = CrossProducts(sums, False, active, active[:0], covered)
+        products = CrossProducts(collection.fitter, sums, active, doubtful=active[:0])
     measure = _FixedDesign(collection, multipliers, products, columns=columns, nuisance=nuisance)
     by_size, count = sweep([measure], [Max(collection.space.max_size + 1), Total()], run.runner)
     if not by_size.any():

@@ -13,9 +13,10 @@ from ..arrays import Floats, Integers, blocks
 from ..data import read_reported
 from ..engine import QUICK, Added, Fitter, absorb_if_quicker
 from ..errors import InputError
-from ..models import Block, Design, Features, extreme_units, rescale
-from ..tables import digest, name_index
-from .collection import Batch, Collection, no_target
+from ..models import Block, Design
+from ..models.limits import extreme_units, rescale
+from ..tables import Features, digest, name_index
+from .collection import Batch, Collection, fitting_work, no_target
 
 _BLOCK_WORK = 2e9
 
@@ -25,15 +26,9 @@ class FeaturesChanged(InputError):
 
 
 class Marginals(Collection):
-    """Only the features' coefficients are covered.
+    """Only the features' coefficients are covered."""
 
-    Attributes
-    ----------
-    checksums
-        Of each column when it was screened. The features are the caller's own array, and so may change.
-    """
-
-    checksums: Integers | None = None
+    checksums: Integers | None = None  # as screened: the features are the caller's, and so may change
 
     def __init__(self, design: Design, features: Features) -> None:
         self.design, self.features, self.labels = design, features, features.labels
@@ -65,16 +60,15 @@ class Marginals(Collection):
         members[members < 0] = shared + np.arange(starts[-1])
         values = self.features.read(part.start, part.stop)
         added = Added(values, self.labels.coefficients(part) if design.sample.varies_by_model else ())
-        return Batch(
-            own, Block(members, bounds, np.ones(len(part), np.int64)), added, self._check(part, values)
-        )
+        block = Block(members, bounds, np.ones(len(part), np.int64))
+        return Batch(own, block, added, self._check(part, values))
 
     def starts(self, part: range) -> Integers:
         """Where each of some features' columns begin in their batch, and where the last end."""
         return self.labels.starts[part.start : part.stop + 1] - self.labels.starts[part.start]
 
     def affordable(self) -> float:
-        return _BLOCK_WORK / self.fitting_work(len(self.design.sample))
+        return _BLOCK_WORK / fitting_work(len(self.design.sample), self.width - self.reduced.n_absorbed)
 
     def cut(self, size: float) -> list[range]:
         """Each interaction has a block of its own."""

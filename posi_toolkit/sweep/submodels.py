@@ -13,8 +13,9 @@ from ..arrays import Booleans, Floats
 from ..data import read_reported
 from ..engine import Fitter, absorb_if_quicker
 from ..inference import settle_collection
-from ..models import Design, Listing, Space, check_size
-from .collection import Batch, Collection, no_target
+from ..models import Design, Listing, Space
+from ..models.limits import check_size
+from .collection import Batch, Collection, fitting_work, no_target
 
 _PROBES = 101
 _BLOCK_WORK = 1e9
@@ -60,7 +61,8 @@ class Submodels(Collection):
     def affordable(self) -> float:
         sample = self.design.sample
         most = _OWN_WEIGHTS / len(sample) if sample.varies_by_model else math.inf
-        return min(_BLOCK_WORK / self.fitting_work(min(len(sample), _TALL)), most)
+        work = fitting_work(min(len(sample), _TALL), self.width - self.reduced.n_absorbed)
+        return min(_BLOCK_WORK / work, most)
 
     def labelled(self, columns: Mapping[str, Any]) -> pd.DataFrame:
         return pd.DataFrame({"model": np.fromiter(self.models, object), **columns})

@@ -19,22 +19,12 @@ class Null(NamedTuple):
 
 
 class Measured(NamedTuple):
-    """What a measure found in some models. It fills the fields that its reducers read.
+    """What a measure found in some models. It fills the fields that its reducers read."""
 
-    Attributes
-    ----------
-    table
-        Arrays, or named tuples of them, whose first axis runs over models or coefficients.
-    draws, groups
-        Shaped (lines, draws), and the group of each line. A line may already be the largest of several.
-    counts
-        Anything that adds up.
-    """
-
-    table: Any = None
-    draws: Floats = np.zeros((0, 0))
-    groups: Integers = np.zeros(0, np.int64)
-    counts: Any = 0
+    table: Any = None  # arrays, or named tuples of them, by model or by coefficient
+    draws: Floats = np.zeros((0, 0))  # shaped (lines, draws); a line may be the largest of several
+    groups: Integers = np.zeros(0, np.int64)  # of each line
+    counts: Any = 0  # anything that adds up
     nulls: Sequence[Null] = ()
 
 

@@ -35,7 +35,7 @@ class Tabulate:
     variance: str
 
     def parts(self) -> list[range]:
-        return self.collection.cut(self.collection.block_size(_BLOCK_LINES))
+        return self.collection.parts(_BLOCK_LINES)
 
     def __call__(self, part: range) -> Iterator[Measured]:
         yield Measured(self.lines(self.collection.batch(part), part.start))

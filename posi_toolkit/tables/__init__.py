@@ -1,10 +1,10 @@
 """Data as users hold it: tables, columns and labels, lined up by row and coded as numbers."""
 
-from .covariates import Coded, Coding, Covariates, TableCovariates
+from .covariates import Coded, Coding, TableCovariates
 from .digest import checksums_of, digest
-from .features import Built, TableFeatures, column_feature
+from .features import Built, FeatureNames, Features, LowerTerms, column_feature
 from .labels import Factor, codes_among, encode_labels, read_labels
 from .rows import Column, Kept, Response, Rows, describe_missing, is_name, take
 from .survival import Surv
 from .table import Table, as_table, name_index, refuse_duplicates, refuse_row_numbers
-from .vectors import Vector, as_numbers, finite_numbers, is_factor, kind_of, vector_of, why_text
+from .vectors import as_numbers, finite_numbers, is_factor, vector_of

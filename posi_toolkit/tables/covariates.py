@@ -9,7 +9,8 @@ import pandas as pd
 
 from ..arrays import Floats
 from ..errors import InputError
-from ..models import Term, check_size
+from ..models import Term
+from ..models.limits import check_size
 from .labels import Factor, codes_among
 from .rows import Kept, Rows, take, unless_all
 from .table import Table, refuse_duplicates
@@ -32,12 +33,6 @@ class Coded(NamedTuple):
     terms: list[Term]
     fill: Callable[[Floats], object]
     coding: Coding
-
-
-class Covariates(Protocol):
-    """Covariates that have been read, and can be coded on any of their complete rows."""
-
-    def code(self, kept: Kept, spanned: bool) -> Coded: ...
 
 
 class TableCovariates:
@@ -117,13 +112,11 @@ class TableCoding:
                 f"The new data has {table.width:,} columns, but the model has {len(self.names):,} "
                 "covariates. Give one row a case and one column a covariate, without an intercept."
             )
-        firsts = np.cumsum(
-            [0] + [self.factors[j].width if j in self.factors else 1 for j in range(len(self.names))]
-        )
+        widths = [self.factors[j].width if j in self.factors else 1 for j in range(len(self.names))]
+        firsts = np.cumsum([0, *widths])
         for j, name, place in zip(wanted, names, places, strict=True):
             if factor := self.factors.get(j):
-                factor.fill(
-                    out[firsts[j] : firsts[j + 1]], codes_among(factor.levels, table.column(place), name)
-                )
+                codes = codes_among(factor.levels, table.column(place), name)
+                factor.fill(out[firsts[j] : firsts[j + 1]], codes)
             else:
                 out[firsts[j]] = as_numbers(table.column(place), name)

@@ -1,17 +1,44 @@
 """A table's columns as the features of a screen."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ..arrays import Floats, Integers
-from ..models import FeatureNames, LowerTerms, check_size
+from ..models.limits import check_size
 from .labels import Factor
 from .rows import unless_all
 from .table import Table
 from .vectors import as_numbers, is_factor
+
+
+class LowerTerms(NamedTuple):
+    """The terms within a screened interaction, which its model holds too."""
+
+    features: tuple[int, ...]  # their positions among the features
+    names: tuple[Hashable, ...]
+    columns: Floats  # finite, on the sample's rows; where the interaction is missing, they hold a stand-in
+
+
+class FeatureNames(NamedTuple):
+    """What a screen's features and their columns are called."""
+
+    names: pd.Index  # one a feature, in the caller's order
+    starts: Integers  # feature j owns columns starts[j]:starts[j + 1]: one, or a factor's dummies
+    levels: Mapping[int, tuple[str, ...]]  # the names of each factor's dummies, by its position
+
+    def coefficients(self, features: range) -> Sequence[Hashable]:
+        """The names of some features' columns."""
+        names = self.names[features.start : features.stop]
+        if not self.levels:
+            return names
+        return [name for j, own in zip(features, names, strict=True) for name in self.levels.get(j, [own])]
+
+    def owners(self, columns: Integers) -> Integers:
+        """The feature that each of some columns belongs to."""
+        return np.searchsorted(self.starts, columns, "right") - 1
 
 
 class Built(NamedTuple):
@@ -33,15 +60,10 @@ class Built(NamedTuple):
         return self.factor.width if self.factor else len(self.values)
 
 
-class TableFeatures:
-    """Features read from the caller's table a block at a time. Reading changes no state.
+class Features:
+    """Read from the caller's table a block at a time, and never copied whole.
 
-    Parameters
-    ----------
-    sources
-        Each feature's column in `table`. It is ignored for those in `built`.
-    built
-        The other features, on the sample's rows, by their position.
+    The `direct` features are the table's numeric columns `sources`. The others come `built`, by position.
     """
 
     def __init__(self, table: Table, rows: Integers, sources: Integers, built: dict[int, Built]) -> None:
@@ -66,7 +88,12 @@ class TableFeatures:
         sources = np.where(self.direct, np.cumsum(self.direct) - 1, -1)
         return vars(self) | {"table": self.table.only(self.sources[self.direct]), "sources": sources}
 
+    def of_direct(self, by_column: Integers) -> Integers:
+        """The entries for the `direct` features."""
+        return by_column[self.labels.starts[:-1][self.direct]]
+
     def read(self, first: int, last: int) -> Floats:
+        """The columns of features first to last - 1, with NaN where missing. They may be the caller's own."""
         last = min(last, len(self.sources))
         direct = self.direct[first:last]
         numbers = self.table.read(self.sources[first:last][direct], self.rows)

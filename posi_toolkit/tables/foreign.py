@@ -24,9 +24,8 @@ def _to_pandas(frame: Any) -> pd.DataFrame:
     schema = frame.schema
     table = _from_polars(frame, schema) if frame.implementation.is_polars() else _from_arrow(frame)
     # Integers with nulls arrive as floats, which would merge long identifiers.
-    long = table.columns.intersection(
-        [name for name, kind in schema.items() if kind in (nw.Int64, nw.UInt64)]
-    )
+    wide = [name for name, kind in schema.items() if kind in (nw.Int64, nw.UInt64)]
+    long = table.columns.intersection(wide)
     rounded = table[long].select_dtypes(float)
     for name in rounded.columns[(rounded.abs() >= 2**53).any().to_numpy(bool)]:
         table[name] = np.array(frame[name].to_list(), dtype=object)

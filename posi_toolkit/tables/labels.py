@@ -97,9 +97,8 @@ def encode_labels(values: Vector, name: Hashable, sort: bool = True) -> tuple[In
             f"{name!r} holds values that cannot be labels ({error}). Convert it to text."
         ) from error
     # An Index cannot hold float16.
-    return codes, pd.Index(
-        np.asarray(levels, float if levels.dtype.kind == "f" else None), tupleize_cols=False
-    )
+    values = np.asarray(levels, float if levels.dtype.kind == "f" else None)
+    return codes, pd.Index(values, tupleize_cols=False)
 
 
 def codes_among(levels: pd.Index, values: Vector, name: Hashable) -> Integers:

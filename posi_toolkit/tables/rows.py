@@ -28,22 +28,12 @@ Response = dict[str, Column]  # "y", or the parts of a Surv
 
 
 class Kept(NamedTuple):
-    """The rows to analyse.
+    """The rows to analyse."""
 
-    Attributes
-    ----------
-    rows
-        Their positions, in the caller's order.
-    counts
-        How many observations each stands for, unless that is 1 for all.
-    dropped, missing
-        How many others have missing values: in all, and in each column.
-    """
-
-    rows: Integers
-    counts: Integers | None
-    dropped: int
-    missing: dict[Hashable, int]
+    rows: Integers  # their positions, in the caller's order
+    counts: Integers | None  # how many observations each stands for, unless that is 1 for all
+    dropped: int  # how many others have missing values
+    missing: dict[Hashable, int]  # and how many of those each column lacks
 
     @classmethod
     def of(cls, counts: Floats | Integers) -> "Kept":
@@ -129,9 +119,8 @@ class Rows:
 
     def _has(self, names: Any) -> bool:
         data = self.data
-        return (
-            data is not None and isinstance(names, list | tuple | pd.Index) and all(n in data for n in names)
-        )
+        is_list = isinstance(names, list | tuple | pd.Index)
+        return data is not None and is_list and all(name in data for name in names)
 
     def column(self, value: Any, label: str) -> Column:
         """Align one per-row argument, and note where it is missing."""

@@ -36,6 +36,5 @@ class Surv:
 
     def parts(self) -> dict[str, Any]:
         """The parts that were given, by their argument's name."""
-        return {"time": self.time, "event": self.event} | (
-            {} if self.start is None else {"start": self.start}
-        )
+        entry = {} if self.start is None else {"start": self.start}
+        return {"time": self.time, "event": self.event} | entry

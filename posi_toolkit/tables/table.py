@@ -22,16 +22,8 @@ _PERHAPS_SAVED_INDEX = ("index", "level_0", "rownames", "row.names")
 class Table:
     """Columns of the caller's data, neither copied nor converted until they are read.
 
-    Attributes
-    ----------
-    values
-        A DataFrame, or a numeric matrix: dense, masked or CSC.
-    index
-        The row labels of pandas input. Other input is matched by position, and has None.
-    named
-        Whether the columns came with names. Otherwise they are `prefix` and a number.
-    positions
-        The columns of `values` that belong to the table; None for all.
+    `values` is a DataFrame or a numeric matrix (dense, masked or CSC), and `positions` may pick some of its
+    columns. Only pandas input has an `index`: other input is matched by position.
     """
 
     def __init__(
@@ -42,7 +34,7 @@ class Table:
         positions: Integers | None = None,
     ) -> None:
         self.values, self.index, self.prefix, self.positions = values, index, prefix, positions
-        self.named = prefix is None
+        self.named = prefix is None  # otherwise the columns are called `prefix` and a number
         self.length: int = values.shape[0]
         self.width: int = values.shape[1] if positions is None else len(positions)
 

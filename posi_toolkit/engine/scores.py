@@ -1,28 +1,21 @@
-"""Features with a screen's covariates projected out, and their sums against the null residuals."""
+"""The sums of a score test: features less their covariates, against the null residuals, and in the tails."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..arrays import Floats, Integers, aligned_zeros, padded, read_only
+from ..kernels.saddlepoint import saddlepoints
 from ..kernels.score import Covariates, NullRows, correlate, residualise
 from ..models import Design, Sample
-from ..tolerances import ALIASED, LEAST_ROOM
+from ..tolerances import ALIASED, LEAST_ROOM, TINY_ROOT
 from .projection import Projection
 
 _LEAST_LIMIT = 1e-9  # a row that the covariates fit exactly may still hold so much of a residual, by rounding
 
 
 class Residualiser:
-    """Weighted least-squares residuals of length 1, each on its own complete rows.
-
-    Attributes
-    ----------
-    basis
-        Orthonormal rows that span the weighted covariates; for a conditional family, within its strata.
-    room
-        1 less each observation's leverage among the covariates and strata.
-    """
+    """Weighted least-squares residuals of length 1, each on its own complete rows. `room` is 1 - leverage."""
 
     def __init__(self, design: Design, weights: Floats) -> None:
         columns, sample, n = design.columns, design.sample, len(weights)
@@ -35,8 +28,8 @@ class Residualiser:
             columns = shifted - np.add.reduceat(shifted * leverage, strata[:-1], axis=1)[:, codes]
             columns = columns[columns**2 @ weights > ALIASED * (shifted**2 @ weights)]
         projection = Projection(columns, weights, design.intercept)
-        self.basis = projection.basis
-        self.room = 1 - (leverage + projection.leverage) / sample.repeats
+        self.basis = projection.basis  # spans the weighted covariates; if conditional, within strata
+        self.room = 1 - (leverage + projection.leverage) / sample.repeats  # by observation
 
         rows = aligned_zeros(2 + max(len(self.basis), 1), padded(n))
         rows[0, :n] = projection.root_weights
@@ -62,24 +55,14 @@ class Residualiser:
 
 
 class Correlated(NamedTuple):
-    """For each feature of length 1, with the null residuals at length 1.
+    """For each feature of length 1, with the null residuals at length 1."""
 
-    Attributes
-    ----------
-    slope, jackknifed
-        Of the residuals on the feature, and its HC3 variance.
-    spread, concentration
-        The sum of the feature's weighted squares, and that of their squares.
-    reverse, reverse_squares
-        The sandwich of the reverse regression, and the sum of its squared terms.
-    """
-
-    slope: Floats
-    jackknifed: Floats
-    spread: Floats
-    concentration: Floats
-    reverse: Floats
-    reverse_squares: Floats
+    slope: Floats  # of the residuals on the feature
+    jackknifed: Floats  # its HC3 variance
+    spread: Floats  # the sum of the feature's weighted squares
+    concentration: Floats  # the sum of their squares
+    reverse: Floats  # the sandwich of the reverse regression
+    reverse_squares: Floats  # the sum of its squared terms
 
 
 def correlated(units: Floats, sample: Sample, **null_rows: Floats) -> Correlated:
@@ -89,3 +72,25 @@ def correlated(units: Floats, sample: Sample, **null_rows: Floats) -> Correlated
     sums, buffers = np.empty((len(Correlated._fields), len(units))), np.empty((2, len(sample)), np.float32)
     correlate(units, rows, buffers[0], buffers[1, : sample.n_units], sums)
     return Correlated(*np.where(Correlated(*sums).concentration > 0, sums, np.nan))
+
+
+class TwoSums(NamedTuple):
+    """Shaped (problems, variables): the sums' coefficients, and the variables' means and numbers."""
+
+    tested: Floats
+    given: Floats
+    means: Floats
+    counts: Floats
+
+
+def tilt_to(excess: Floats, sums: TwoSums, bernoulli: bool) -> tuple[Floats, Floats, Floats]:
+    """Tilt each tested sum to `excess` above its mean, with the given one held at its own.
+
+    Returns the deviance, the tilt, and Skovgaard's ratio of determinants, each kept above zero.
+    """
+    problems, found = np.empty((len(excess), len(sums), sums.tested.shape[1])), np.empty((3, len(excess)))
+    for row, part in enumerate(sums):
+        problems[:, row] = part
+    saddlepoints(bernoulli, problems, excess, found)
+    deviance, tilt, information = np.maximum(found, TINY_ROOT**2)
+    return deviance, tilt, information
