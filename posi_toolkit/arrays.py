@@ -53,8 +53,8 @@ def by_group(codes: Integers) -> tuple[Integers, Integers]:
 
 
 def entries(record: Record, which: Any) -> Record:
-    """Some entries of a named tuple of arrays."""
-    return type(record)(*(values[which] for values in record))
+    """Some entries of each array in a named tuple, and in any within it."""
+    return type(record)(*(entries(own, which) if isinstance(own, tuple) else own[which] for own in record))
 
 
 def joined(records: Sequence[Any]) -> Any:

@@ -142,9 +142,9 @@ def features(table: pd.DataFrame, selected: Booleans | None, alpha: float, ax: A
     return _finish(ax)
 
 
-def maxima(drawn: Maxima, level: float, group: int, ax: Any) -> Any:
-    """The bootstrap's largest statistics, on the scale of one group, with the critical values."""
-    ax = _axes(ax, 3.2)
+def maxima(drawn: Maxima, level: float, ax: Any) -> Any:
+    """The bootstrap's largest statistics, on the scale of the widest group, with the critical values."""
+    ax, group = _axes(ax, 3.2), drawn.widest(level)
     values = drawn.centre[group] + drawn.spread[group] * drawn.values
     ax.hist(values, bins=40, density=True, color=_PALE, edgecolor="white", linewidth=0.4)
     naive, critical = pointwise_critical(level), drawn.critical(level, group)

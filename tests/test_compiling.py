@@ -1,10 +1,13 @@
 """The kernels' flags and their disk cache."""
 
+import shutil
 import subprocess
+from pathlib import Path
 
 import numba
 import numpy as np
 import oracle
+import pytest
 from processes import python
 
 import posi_toolkit as pt
@@ -95,3 +98,29 @@ def test_an_ordered_sum_keeps_its_order_under_a_caller_that_reorders():
 
     values = np.tile([1e16, 1, -1e16, 1], 64)
     assert numba.njit(lambda own: caller(own), fastmath=True)(values) == 1
+
+
+def test_an_edit_to_a_routine_is_never_run_stale(tmp_path):
+    """Numba's own cache looks only at the file of the function that Python calls."""
+    copy = shutil.copytree(
+        Path(pt.__file__).parent, tmp_path / "posi_toolkit", ignore=shutil.ignore_patterns("__py*")
+    )
+    code = f"import sys; sys.path.insert(0, {str(tmp_path)!r}); import posi_toolkit as pt\n"
+    code += "print(pt.Poisson().value(0.0, 0.0))"
+    assert python(code).communicate()[0].strip() == "1.0"
+    with (copy / "kernels" / "special.py").open("a") as file:
+        file.write("\n\n@pointwise\ndef exp(x):\n    return 2.0\n")
+    assert python(code).communicate()[0].strip() == "2.0"
+
+
+def test_kernels_count_no_references_and_the_import_listens_to_no_compiling():
+    @routine
+    def allocating():
+        return np.zeros(1)[0]
+
+    with pytest.raises(Exception, match="NRT"):
+        numba.njit(lambda: allocating())()
+    code = (
+        "from numba.core import event; import posi_toolkit; print(sum(map(len, event._registered.values())))"
+    )
+    assert python(code).communicate()[0].strip() == "0"

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 from samples import trial
 
 import posi_toolkit as pt
-from posi_toolkit.losses import as_family
+from posi_toolkit.data.inputs import as_family
 
 KNOTS = [1.6, 2.2]
 

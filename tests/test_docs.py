@@ -25,7 +25,7 @@ CLASSES = [
 ]
 
 
-@pytest.mark.parametrize("page", ["custom-loss.md", "data.md", "families.md"])
+@pytest.mark.parametrize("page", ["custom-loss.md", "data.md", "families.md", "saving.md"])
 def test_a_pages_code_runs(page):
     blocks = re.findall(r"```python\n(.*?)```", (DOCS / page).read_text(encoding="utf-8"), re.DOTALL)
     assert any("assert" in block for block in blocks)

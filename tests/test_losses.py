@@ -59,15 +59,14 @@ def test_cox_derivatives_and_curvature(ties):
     X, y = oracle.simulate("cox", n=40, p=2)
     objective = objective_of(pt.fit(X, pt.Surv(*y), family=pt.Cox(ties), weights=1 + np.arange(40) % 3))
     coef, move = np.array([0.3, -0.6]), np.array([0.4, 0.7])
+
     def hessian_at(point):
         return Stack.of(objective).derivatives(point[None]).hessian[0]
 
     gradient, hessian = objective.gradient(coef), hessian_at(coef)
     above, below = coef + 1e-5 * move, coef - 1e-5 * move
     assert (value_of(objective, above) - value_of(objective, below)) / 2e-5 == pytest.approx(gradient @ move)
-    assert_allclose(
-        (objective.gradient(above) - objective.gradient(below)) / 2e-5, hessian @ move, rtol=1e-7
-    )
+    assert_allclose((objective.gradient(above) - objective.gradient(below)) / 2e-5, hessian @ move, rtol=1e-7)
     ratios = np.linalg.eigvals(np.linalg.solve(hessian, hessian_at(coef + move)))
     assert np.abs(np.log(ratios)).max() <= pt.Cox().curvature * np.ptp(X @ move)
 

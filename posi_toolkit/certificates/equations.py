@@ -55,10 +55,14 @@ class Equation:
         if not np.isfinite(radius):
             return Findings.declined(too_far(condition), step, condition, published)
         if radius > self.radius:
-            reason = f"the proof needs the bound out to distance {radius:.3g}, beyond radius={self.radius:g}"
+            reason = (
+                f"the proof needs the bound out to a distance of {radius:.3g}, beyond radius={self.radius:g}"
+            )
             return Findings.declined(reason, step, condition, published)
         if not self._plausible(target, step, radius, inverse, unfactor, noise):
-            reason = "the Jacobian changes more than the given bound allows, or is not the equation's"
+            reason = (
+                "the Jacobian changes more than the given bound allows, or does not belong to the equation"
+            )
             return Findings.declined(reason, step, condition, published)
 
         error = radius - length

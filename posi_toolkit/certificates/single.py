@@ -29,7 +29,9 @@ def certify_model(
     """Bound the estimate from the target. `hessian`, of the mean loss, replaces the sample's in the step."""
     unknown = np.full(len(target), np.nan)
     if not restriction.linear:
-        reason = "no bound is known for constraints given as a function; give linear ones as text"
+        reason = (
+            "no bound is known on the curvature of constraints given as a function; give linear ones as text"
+        )
         return Findings.declined(reason, unknown)
     scale = np.abs(restriction.matrix) @ np.abs(target) + np.abs(restriction.values)
     coords = Coordinates.of(whole, restriction)

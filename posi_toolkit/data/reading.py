@@ -106,9 +106,7 @@ class _Reader:
         covariates = self._covariates(shared, label, widest)
         kept = rows.settle(self.options.counts)
         index = pd.RangeIndex(rows.length) if rows.index is None else rows.index
-        if features is not None:
-            rows.values += [features.table.column(features.columns[j]) for j in features.not_numeric]
-            rows.values += [values for own in features.computed.values() for values in own.rows.values]
+        rows.read += [] if features is None else features.read
         response, recipe = (name, respond, respond(kept)), Recipe.of(self.inputs, rows, kept)
         parts = self.options, *response, covariates, widest, features, recipe
         study = Study(self.family, intercept, index, kept, *parts)

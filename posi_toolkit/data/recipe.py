@@ -1,6 +1,7 @@
 """What a saved result keeps of its call: enough to read the data again, and to know that it is the same."""
 
 import hashlib
+import itertools
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -35,8 +36,10 @@ class Recipe(NamedTuple):
         """Of a call whose every argument has been read into `rows`."""
         given = {name: own for name, own in inputs._asdict().items() if own is not None and name != "data"}
         plain = {name: _plain(name, value, rows) for name, value in given.items()}
-        checksums = [checksums_of(values, kept.rows) for values in rows.values]
-        return cls({}, (), "").also(**plain).covering(np.concatenate(checksums))
+        columns = (zip(names, checksums_of(values, kept.rows), strict=True) for names, values in rows.read)
+        lines = sorted({f"{name}={checksum}" for name, checksum in itertools.chain(*columns)})
+        fingerprint = hashlib.sha256("\n".join(lines).encode(errors="surrogatepass")).hexdigest()
+        return cls({}, (), fingerprint).also(**plain)
 
     def also(self, **arguments: Any) -> "Recipe":
         """The same with further arguments. None stands for one that is withheld."""
@@ -45,8 +48,8 @@ class Recipe(NamedTuple):
         return self._replace(arguments=self.arguments | plain, withheld=withheld)
 
     def covering(self, checksums: Integers) -> "Recipe":
-        """The same, with further columns in the fingerprint. Neither their order nor repeats matter."""
-        digest = hashlib.sha256(self.fingerprint.encode() + np.unique(checksums).astype("<i8").tobytes())
+        """The same, with further columns in the fingerprint."""
+        digest = hashlib.sha256(self.fingerprint.encode() + checksums.astype("<i8").tobytes())
         return self._replace(fingerprint=digest.hexdigest())
 
     def again(self, data: Any, given: Mapping[str, Any]) -> tuple[Inputs, dict[str, Any]]:

@@ -1,6 +1,6 @@
 """A call's data, parsed once and in the caller's row order."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple, Self
 
@@ -10,7 +10,7 @@ import pandas as pd
 from ..arrays import Integers
 from ..losses import Family
 from ..models import Design
-from ..tables import Features, Kept, Response, Table, TableCovariates, column_feature
+from ..tables import Features, Kept, Response, Table, TableCovariates, Vector, column_feature
 from .design import assemble, order_among
 from .options import RowOptions
 from .recipe import Recipe
@@ -33,6 +33,12 @@ class FeatureSource(NamedTuple):
         """The features that are columns of some other type."""
         plain = np.flatnonzero(self.columns >= 0)
         return plain[~self.table.numeric[self.columns[plain]]].tolist()
+
+    @property
+    def read(self) -> list[tuple[list[Hashable], Vector]]:
+        """As in `Rows`: what all but the plain numbers are made from."""
+        others = [([self.table.names[j]], self.table.column(j)) for j in self.columns[self.not_numeric]]
+        return others + [pair for feature in self.computed.values() for pair in feature.rows.read]
 
 
 @dataclass(frozen=True, eq=False)

@@ -52,9 +52,18 @@ class Maxima:
         value = self.values[order_for(level, len(self.values)) - 1]
         return np.maximum(self.centre[group] + self.spread[group] * value, pointwise_critical(level))
 
-    def error(self, level: float, group: int = 0) -> float:
-        """The critical value's Monte Carlo standard error, from the spacing of the draws around it."""
-        count = len(self.values)
+    @property
+    def groups(self) -> Integers:
+        """Those that are used, or else the first."""
+        return np.flatnonzero(self.used) if self.used.any() else np.zeros(1, int)
+
+    def widest(self, level: float) -> int:
+        """The group with the largest critical value."""
+        return int(self.groups[self.critical(level, self.groups).argmax()])
+
+    def error(self, level: float) -> float:
+        """The largest critical value's Monte Carlo error, from the spacing of the draws around it."""
+        count, group = len(self.values), self.widest(level)
         order, reach = order_for(level, count) - 1, math.sqrt(count * level * (1 - level))
         low, high = max(order - math.ceil(2 * reach), 0), min(order + math.ceil(2 * reach), count - 1)
         return float(self.spread[group] * (self.values[high] - self.values[low]) * reach / max(high - low, 1))

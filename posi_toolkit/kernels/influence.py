@@ -121,7 +121,7 @@ def row_variances(rows: Rows, sets: Sets | None, units: Units, k: int, slot: int
         pooled += part
         concentration += (part * root) ** 2
     out[state.INFLUENTIAL_ROWS], out[state.EFFECTIVE_EVENTS] = jackknifed**2 / fourth, pooled**2 / jumps
-    _report(sets, out, plain, jackknifed, pooled, concentration, unweighted)
+    _report(sets, out, (plain, jackknifed, pooled, concentration, unweighted))
 
 
 @routine
@@ -146,19 +146,12 @@ def cluster_variances(
         pooled += part
         concentration += part**2
     out[state.EFFECTIVE_EVENTS] = pooled**2 / jumps
-    _report(sets, out, plain, jackknifed, pooled, concentration, unweighted)
+    _report(sets, out, (plain, jackknifed, pooled, concentration, unweighted))
 
 
 @inlined
-def _report(
-    sets: Sets | None,
-    out: Floats,
-    plain: float,
-    jackknifed: float,
-    pooled: float,
-    concentration: float,
-    unweighted: float,
-) -> None:
+def _report(sets: Sets | None, out: Floats, sums: tuple[float, float, float, float, float]) -> None:
+    plain, jackknifed, pooled, concentration, unweighted = sums
     out[state.HC0], out[state.HC3], out[state.EFFECTIVE_UNITS] = plain, jackknifed, pooled**2 / concentration
     # The rows of sets hold only part of their information, so they lend just their average weight.
     out[state.POOLED] = pooled if sets is None else out[state.INVERSE_HESSIAN] * pooled / unweighted

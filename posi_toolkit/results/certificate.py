@@ -93,7 +93,9 @@ class Certificate(Displayed):
 
     def _overview(self) -> Report:
         published, facts = self.published, {"Verdict": f"declines: {self.reason}"}
+        notes = ["The condition is sufficient, not necessary: a solution may still exist."]
         if self.holds:
+            notes = []
             within = f" within {self.unique_within:.4g}" if self.unique_within < np.inf else ""
             unique = f"; the only one{within}" if self.unique_within >= self.distance[1] else ""
             facts = {
@@ -101,9 +103,6 @@ class Certificate(Displayed):
                 "Solution": f"a {self.kind} exists{unique}",
                 "Distance": "from {:.6g} to {:.6g}".format(*self.distance),
             }
-        notes = (
-            [] if self.holds else ["The condition is sufficient, not necessary: a solution may still exist."]
-        )
         if np.isfinite(published.delta):
             numbers = f"delta = {published.delta:.4g}"
             numbers += f", C = {published.c:.4g}" if published.c >= 1 else ""

@@ -149,7 +149,7 @@ def _describe(verdict: Verdict, count: int, family: Family, where: str) -> Repor
     facts, notes, worst = {"Valid form": _outcome(verdict, count, family)}, [], verdict.worst
     if family.checkable:
         facts["Targets"] = where
-    if worst.text:
+    if worst.condition >= 0:
         outcome = f"{worst.condition:.3g} against a limit of {LIMIT}"
         if worst.status != "ok":
             outcome = EXPLANATIONS.get(worst.status, "its Hessian is too near singular to bound anything")

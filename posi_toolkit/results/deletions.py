@@ -119,9 +119,8 @@ class Deletions(Displayed):
         tail = (1 - check_share("level", level)) / 2
         order = math.floor((len(sets) + 1) * tail + ORDER_SLACK)
         if order < 1:
-            raise InputError(
-                f"level={level} needs n_sets of at least {math.ceil(1 / tail - 1 - ORDER_SLACK)}."
-            )
+            least = math.ceil(1 / tail - 1 - ORDER_SLACK)
+            raise InputError(f"level={level} needs n_sets of at least {least}.")
         estimate = self._estimate
         # Sampling without replacement shrinks the spread, and this factor restores it.
         factor = math.sqrt((len(sets.units) - sets.size) / sets.size)
@@ -150,8 +149,7 @@ class Deletions(Displayed):
         return sets
 
     def _overview(self) -> Report:
-        coef, status = self.coef, self.status
-        estimate = self._estimate
+        coef, status, estimate = self.coef, self.status, self._estimate
         facts = describe_sample(self._deleter.sample) | {
             "Left out": self._what,
             "Refitted": f"{int(self._found.refitted.sum()):,} of {len(coef):,}",

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from ..arrays import Floats, joined
+from ..arrays import Floats, entries, joined
 from ..errors import InputError
 from ..inference import Estimates, allowances
 from ..models import Model
@@ -46,13 +46,15 @@ class ModelTables:
     def one(self, model: Model) -> Lines:
         """The lines of one model."""
         if model in self.saved:
-            return self.lines.take(self.lines.model == self.saved.index(model))
+            return entries(self.lines, self.lines.model == self.saved.index(model))
         return self.refit(model) if model else _NO_LINES
 
     def every(self, runner: Runner, column: int | None = None) -> tuple[Sequence[Model], Lines]:
         """Every model, and the lines of all its covered coefficients or of one."""
         if self.complete:
-            return self.saved, self.lines if column is None else self.lines.take(self.lines.column == column)
+            return self.saved, self.lines if column is None else entries(
+                self.lines, self.lines.column == column
+            )
         collection = needed(self.collection, "every model of this collection")
         if column is not None:
             collection = collection.reporting(column)

@@ -7,10 +7,9 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_list_like
 
-from ..arrays import Floats, is_measured
-from ..checks import check_choice, check_flags
+from ..arrays import Floats, entries, is_measured
+from ..checks import check_choice, check_flags, check_lists
 from ..data import read_choice
 from ..errors import InputError, warn
 from ..inference import Maxima, Resampling, pointwise_critical
@@ -41,6 +40,7 @@ class PosiResult(Swept):
     level : float
         The default level. Methods take another without refitting.
     variance : str
+    n_resamples : int
 
     Examples
     --------
@@ -72,6 +72,7 @@ class PosiResult(Swept):
         result = cls(
             level=run.level,
             variance=run.variance,
+            n_resamples=run.n_draws,
             _facts=describe_sample(collections[0].design.sample),
             _flagged=name_counts(np.atleast_1d(counts)),
             _maxima=Maxima.of(maxima, balanced),
@@ -98,20 +99,10 @@ class PosiResult(Swept):
         """The number of models, counted once for each form of the response."""
         return len(self.models) * len(self._responses)
 
-    @property
-    def critical_value(self) -> float:
-        """K, on the normal scale. With `balanced`, the largest over the model sizes."""
-        return float(self.critical_values().max())
-
-    @property
-    def critical_value_error(self) -> float:
-        """The Monte Carlo standard error of `critical_value`."""
-        return self._maxima.error(self.level, int(self.critical_values().idxmax()))
-
     def critical_values(self, level: float | None = None) -> pd.Series:
         """K by the number of terms that are not forced. They differ only with `balanced`."""
-        sizes = np.flatnonzero(self._maxima.used) if self._maxima.used.any() else np.zeros(1, int)
-        values = self._maxima.critical(self._level(level), sizes)
+        sizes = self._drawn.groups
+        values = self._drawn.critical(self._level(level), sizes)
         return pd.Series(values, pd.Index(sizes, name="size"), name="critical_value")
 
     def select(
@@ -184,7 +175,7 @@ class PosiResult(Swept):
 
         The arguments are those of `conf_int`. The first use passes over the collection once more.
         """
-        self._maxima.critical(level := self._level(level))
+        self._drawn.critical(level := self._level(level))
         if not (model := self._resolve(terms)):
             raise InputError("The model has no terms, so it has no region.")
         sweeps = self._wald_sweeps
@@ -234,10 +225,8 @@ class PosiResult(Swept):
         check_choice("kind", kind, ("intervals", "maxima", "condition"))
         check_flags(per_sd=per_sd)
         level = self._level(level)
-        if kind == "maxima":
-            return plots.maxima(self._maxima, level, self.critical_values(level).idxmax(), ax)
-        if kind == "condition":
-            return plots.condition(self.condition.to_frame(), ax)
+        if kind != "intervals":
+            return self._plot_of(kind, level, ax)
         table = self.conf_int(terms, level, response=response)
         units = self._spreads_by_column() if per_sd else np.ones(len(self._space.names))
         columns = [self._space.names.index(name) for name in table.index]
@@ -245,7 +234,7 @@ class PosiResult(Swept):
 
     def to_frame(self, level: float | None = None) -> pd.DataFrame:
         """The table of `conf_int` for every model, smallest first, with columns model and coefficient."""
-        self._maxima.critical(level := self._level(level))
+        self._drawn.critical(level := self._level(level))
         if self._collections is None and not self._tables[0].complete:
             warn(f"The table has only the {len(self._tables[0].saved):,} saved models. The rest need data=.")
             frames = [self._frame(own, own.saved, own.lines, level) for own in self._tables]
@@ -261,12 +250,12 @@ class PosiResult(Swept):
         path : str or Path
             Any file there is replaced whole, or not at all.
         models : list, optional
-            The models whose estimates to save, each as in `conf_int`, beside that of every term. By default
+            The models whose estimates to save, each a list of terms, beside that of every term. By default
             it saves them all, if their table has at most 262,144 rows.
         """
-        models, tables = list(models) if is_list_like(models) else models, self._tables
-        if models is not None and (not is_list_like(models) or any(isinstance(own, str) for own in models)):
-            raise InputError("models must be a list of models, each a list of terms, such as [['a', 'b']].")
+        tables = self._tables
+        if models is not None:
+            models = check_lists("models", models, "terms, such as [['a'], ['a', 'b']]")
         if models is not None or (self._collections is not None and not tables[0].complete):
             chosen = self._models_to_save(models)
             tables = tuple(own.holding(chosen, self._runner) for own in tables)
@@ -300,7 +289,7 @@ class PosiResult(Swept):
             "Models": models,
             "Intervals": f"{100 * level:g}% at once for {covered} in every model, {self.variance} variance",
             "Critical value": f"{value} (naive {pointwise_critical(level):.3f}; Monte Carlo error "
-            f"{self._maxima.error(level, int(critical.idxmax())):.3f} from {self.n_resamples:,} draws)",
+            f"{self._drawn.error(level):.3f} from {self.n_resamples:,} draws)",
         }
         if (allowance := self._tables[0].allowances.max()) >= _NOTABLE:
             facts["Extreme units"] = (
@@ -345,12 +334,12 @@ class PosiResult(Swept):
 
     def _columns(self, tables: ModelTables, lines: Lines, level: float | None) -> dict[str, Any]:
         allowance = tables.allowances[lines.column]
-        return simultaneous_columns(lines.estimates, allowance, self._maxima, self._level(level), lines.size)
+        return simultaneous_columns(lines.estimates, allowance, self._drawn, self._level(level), lines.size)
 
     def _frame(
         self, tables: ModelTables, models: Sequence[Model], lines: Lines, level: float
     ) -> pd.DataFrame:
-        lines = lines.take(np.argsort(lines.size, kind="stable"))
+        lines = entries(lines, np.argsort(lines.size, kind="stable"))
         keys = {"model": np.fromiter(models, object)[lines.model], "coefficient": self._names(lines)}
         return pd.DataFrame(keys | self._columns(tables, lines, level), copy=False)
 

@@ -81,9 +81,8 @@ def _split(result: SplitResult, study: Study) -> SplitResult:
 
 def _require_same(saved: Estimates, now: Estimates) -> None:
     scale = np.abs(saved.estimate) + np.nan_to_num(saved.std_error, posinf=0.0)
-    _require(
-        ((np.abs(saved.estimate - now.estimate) <= _SAME_FIT * scale) | (saved.status != Status.OK)).all()
-    )
+    agree = np.abs(saved.estimate - now.estimate) <= _SAME_FIT * scale
+    _require(agree[saved.status == Status.OK].all())
 
 
 def _require(same: Any) -> None:

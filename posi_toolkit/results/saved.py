@@ -32,7 +32,5 @@ class Saved(Displayed):
 def needed(part: Part | None, purpose: str) -> Part:
     """A live part of a result."""
     if part is None:
-        raise InputError(
-            f"A saved result does not hold {purpose}. Load it with its data: load(path, data=...)."
-        )
+        raise InputError(f"A saved result does not hold {purpose}. Load it with data= to have that.")
     return part

@@ -77,9 +77,10 @@ class ScreenResult(Swept):
         result = cls(
             level=run.level,
             variance=plan.variance,
+            n_resamples=plan.n_draws,
             _facts=describe_sample(marginals.design.sample) | {"Features": features},
             _flagged=name_counts(np.bincount(found.estimates.status[found.leading])),
-            _maxima=maxima,
+            _maxima=maxima if plan.intervals else None,
             _recipe=study.recipe.covering(marginals.features.of_direct(checksums)),
             _collections=(marginals.sealed(checksums),),
             _runner=run.runner.local(),
@@ -100,16 +101,6 @@ class ScreenResult(Swept):
     def test(self) -> str:
         """The test that was run: "permutation" or "multiplier"."""
         return "permutation" if self._found.permuted else "multiplier"
-
-    @property
-    def critical_value(self) -> float:
-        """K for the intervals, on the normal scale. NaN if there are none."""
-        return float(self._maxima.critical(self.level)) if self._plan.intervals else np.nan
-
-    @property
-    def critical_value_error(self) -> float:
-        """The Monte Carlo standard error of `critical_value`."""
-        return self._maxima.error(self.level) if self._plan.intervals else np.nan
 
     @property
     def global_p_value(self) -> float:
@@ -202,11 +193,9 @@ class ScreenResult(Swept):
         from .. import plots
 
         check_choice("kind", kind, ("features", "maxima", "condition"))
-        if kind == "condition":
-            return plots.condition(self.condition.to_frame(), ax)
         level = self._level(level)
-        if kind == "maxima":
-            return plots.maxima(self._drawn, level, 0, ax)
+        if kind != "features":
+            return self._plot_of(kind, level, ax)
         selected = self._resampled_rejections(1 - level, 1, None) if self.n_resamples else None
         return plots.features(self.to_frame(level), selected, 1 - level, ax)
 
@@ -219,7 +208,7 @@ class ScreenResult(Swept):
             facts["Global p-value"] = f"{self.global_p_value:.3g}"
             count = len(self.selected(1 - level))
             facts["Selected"] = f"{count:,} at a family-wise error of {100 * (1 - level):.3g}%"
-        if self._plan.intervals:
+        if self._maxima is not None:
             facts["Intervals"] = f"{100 * level:g}% at once for every feature, {self.variance} variance"
             critical, error = self._maxima.critical(level), self._maxima.error(level)
             facts["Critical value"] = f"{critical:.3f} (Monte Carlo error {error:.3f})"
@@ -239,13 +228,6 @@ class ScreenResult(Swept):
             raise InputError(
                 "This needs resampling, but the screen ran with n_resamples=0. Run it again with draws."
             )
-
-    @property
-    def _drawn(self) -> Maxima:
-        self._need_draws()
-        if not self._plan.intervals:
-            raise InputError("This needs the intervals. Run the screen again with intervals=True.")
-        return self._maxima
 
     @cached_property
     def _correlations(self) -> tuple[Estimates, Maxima]:

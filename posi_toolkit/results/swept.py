@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
@@ -30,9 +31,10 @@ class Swept(Saved):
 
     level: float
     variance: str
+    n_resamples: int
     _facts: Mapping[str, str]
     _flagged: Mapping[str, int]
-    _maxima: Maxima
+    _maxima: Maxima | None  # None for a screen without intervals
     _recipe: Recipe
     _responses: tuple[Hashable, ...] = (None,)
     _condition: Condition | None = None
@@ -41,11 +43,14 @@ class Swept(Saved):
 
     @property
     def critical_value(self) -> float:
-        raise NotImplementedError
+        """K, on the normal scale. With `balanced`, the largest over the sizes. NaN without intervals."""
+        maxima, level = self._maxima, self.level
+        return np.nan if maxima is None else float(maxima.critical(level, maxima.widest(level)))
 
     @property
-    def n_resamples(self) -> int:
-        return len(self._maxima.values)
+    def critical_value_error(self) -> float:
+        """The Monte Carlo standard error of `critical_value`."""
+        return np.nan if self._maxima is None else self._maxima.error(self.level)
 
     @property
     def flagged(self) -> dict[str, int]:
@@ -100,8 +105,18 @@ class Swept(Saved):
 
     @property
     def _drawn(self) -> Maxima:
-        """The maxima, or a refusal if there are none."""
+
+        if self._maxima is None:
+            raise InputError("This needs the intervals. Run the screen again with draws, and intervals=True.")
         return self._maxima
+
+    def _plot_of(self, kind: str, level: float, ax: Any) -> Any:
+        """The picture of the "maxima" or of the "condition"."""
+        from .. import plots
+
+        if kind == "maxima":
+            return plots.maxima(self._drawn, level, ax)
+        return plots.condition(self.condition.to_frame(), ax)
 
     def _level(self, level: float | None) -> float:
         return self.level if level is None else check_share("level", level)

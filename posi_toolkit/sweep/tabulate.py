@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Booleans, Integers, entries
+from ..arrays import Integers, entries
 from ..inference import Estimates, estimates
 from .collection import Batch, Collection
 from .sweep import Measured
@@ -21,10 +21,6 @@ class Lines(NamedTuple):
     size: Integers
     column: Integers
     estimates: Estimates
-
-    def take(self, which: Integers | Booleans) -> "Lines":
-        """Some of the entries."""
-        return Lines(self.model[which], self.size[which], self.column[which], entries(self.estimates, which))
 
 
 @dataclass(frozen=True, eq=False)

@@ -47,7 +47,8 @@ class TableCovariates:
         self.numeric = np.flatnonzero(table.numeric)
         self.numbers = table.read(self.numeric, self.order)
         self.others = {j: take(table.column(j), self.order) for j in np.flatnonzero(~table.numeric).tolist()}
-        rows.values += [self.numbers, *self.others.values()]
+        rows.read.append(([self.names[j] for j in self.numeric], self.numbers))
+        rows.read += [([self.names[j]], values) for j, values in self.others.items()]
         missing = np.isnan(self.numbers)
         for i in np.flatnonzero(missing.any(axis=1)):
             rows.note_missing(self.names[self.numeric[i]], missing[i])

@@ -20,7 +20,7 @@ def digest(columns: Floats) -> tuple[Integers, Floats]:
 
 
 def checksums_of(values: Vector, rows: Integers) -> Integers:
-    """Of some rows of any column, or of a block of numbers. Text has two: of its pattern and its words."""
+    """Of some rows of a column of any type, or of a block of numbers shaped (columns, rows)."""
     some = unless_all(rows, values.shape[-1])
     if values.ndim == 2:
         return digest(values if some is None else values.take(some, axis=1))[0]
@@ -28,4 +28,4 @@ def checksums_of(values: Vector, rows: Integers) -> Integers:
         return digest(as_numbers(values, "")[None])[0]
     codes, labels = encode_labels(values, "A column", sort=False)
     words = hashlib.sha256("\0".join(map(str, labels.tolist())).encode(errors="surrogatepass")).digest()
-    return np.r_[digest(codes[None].astype(float))[0], np.frombuffer(words, "<i8", 1)]
+    return digest(codes[None].astype(float))[0] ^ np.frombuffer(words, "<i8", 1)

@@ -58,7 +58,7 @@ class Rows:
         self.lead, self.label, self.data = lead, label, data
         self.length, self.index = lead.length, lead.index
         self.gaps: dict[Hashable, Booleans] = {}
-        self.values: list[Vector] = []  # every column that was read, or block of them shaped (columns, rows)
+        self.read: list[tuple[list[Hashable], Vector]] = []  # columns, or blocks of them, by name or role
         self.absent = np.zeros(self.length, bool)
         self._index_from = label
 
@@ -139,7 +139,7 @@ class Rows:
         order = self.align(index, len(values), label)
         column = Column(label if name is None else name, take(values, order), name is not None)
         self.note_missing(column.name, pd.isna(column.values))
-        self.values.append(column.values)
+        self.read.append(([column.name if label == "data" else label], column.values))
         return column
 
     def response(self, y: Any) -> Response:
