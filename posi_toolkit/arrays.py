@@ -64,6 +64,6 @@ def joined(records: Sequence[Any]) -> Any:
     return type(records[0])(*map(joined, zip(*records, strict=True)))
 
 
-def is_measured(values: Floats) -> bool:
-    """Whether a column has more than two values."""
-    return bool(((values != values.min()) & (values != values.max())).any())
+def is_measured(columns: Floats) -> Any:
+    """Whether a column, or each of several, has more than two values."""
+    return ((columns.min(axis=-1) < columns.T) & (columns.max(axis=-1) > columns.T)).any(axis=0)

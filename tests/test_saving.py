@@ -175,11 +175,60 @@ def test_the_same_values_under_another_model_are_refused(path):
     pt.fit("y ~ site + I(a > cut)", data=DATA).save(path)
     pt.load(path, data=DATA, X="y ~ site + I(a > cut)")
     reordered = DATA.assign(site=pd.Categorical(DATA.site, ["west", "east", "north"]))
-    with pytest.raises(pt.InputError, match="no longer give the saved model"):
+    with pytest.raises(pt.InputError, match="a categorical's levels"):
         pt.load(path, data=reordered, X="y ~ site + I(a > cut)")
     cut += 1
     with pytest.raises(pt.InputError, match="no longer give the saved model"):
         pt.load(path, data=DATA, X="y ~ site + I(a > cut)")
+
+
+@pytest.mark.parametrize("call", CALLS)
+def test_what_would_change_the_draws_is_refused(call, path):
+    CALLS[call]("y", data=DATA, serial=True).save(path)
+    with pytest.raises(pt.InputError, match="holds the call's 'serial'"):
+        pt.load(path, data=DATA, serial=False)
+    homes = DATA.assign(home=DATA.ward.map("Ward {}".format))
+    reordered = homes.assign(home=pd.Categorical(homes.home, sorted(set(homes.home), reverse=True)))
+    for analysed, other in (homes, reordered), (reordered, homes):
+        CALLS[call]("y", data=analysed, cluster="home").save(path)
+        pt.load(path, data=analysed)
+        with pytest.raises(pt.InputError, match="a categorical's levels"):
+            pt.load(path, data=other)
+
+
+def test_a_collection_with_no_model_to_save_is_still_checked(path, monkeypatch):
+    monkeypatch.setattr("posi_toolkit.results.posi.MAX_SAVED_ROWS", 1)
+    pt.posi("cost ~ a + b + c", data=DATA, max_size=2, responses={"t": np.log}, **DRAWS).save(path)
+    pt.load(path, data=DATA, responses={"t": np.log})
+    with pytest.raises(pt.InputError, match="no longer give the saved model"):
+        pt.load(path, data=DATA, responses={"t": np.sqrt})
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda data: pt.fit("y ~ . - c", data=data, cluster="ward"),
+        lambda data: pt.posi("y ~ a * .", data=data, max_size=2, **DRAWS),
+        lambda data: pt.screen("y ~ .", data=data, adjust="~ site", **DRAWS),
+        lambda data: pt.screen("y ~ a + b", data=data, adjust="~ . - a - b", **DRAWS),
+        lambda data: pt.fit("y ~ C(site, contr.treatment(base='west')) + np.sin(np.pi * a)", data=data),
+    ],
+)
+def test_a_formula_means_what_it_meant_when_the_table_has_grown(call, path):
+    data = DATA[["y", "a", "b", "c", "site", "ward"]]
+    (result := call(data)).save(path)
+    assert repr(pt.load(path, data=data.assign(fitted=DATA.d)).summary()) == repr(result.summary())
+
+
+def test_data_in_the_wrong_form_is_told_the_right_one(path):
+    pair = DATA[["a", "b"]], DATA.y
+    pt.fit(*pair, cluster=DATA.ward).save(path)
+    with pytest.raises(pt.InputError, match=r"Pass them to load, as in cluster="):
+        pt.load(path, data=pair)
+    pt.load(path, data=list(pair), cluster=DATA.ward)
+    pt.fit("y ~ a + b", data=DATA).save(path)
+    with pytest.raises(pt.InputError, match="its table, and not a pair"):
+        pt.load(path, data=pair)
 
 
 def test_arrays_and_functions_are_passed_again(path):
@@ -285,7 +334,7 @@ class Trap:
 
 
 def test_opening_a_file_runs_no_code(path):
-    marker, result = path.with_name("ran"), pt.fit("y ~ a", data=DATA)
+    marker, result = path.with_name("ran"), pt.fit("y ~ .", data=DATA[["y", "a"]])
     result.save(path)
     np.save(trap := io.BytesIO(), np.array([Trap(marker)]), allow_pickle=True)
     parts = members(path) | {"0.npy": trap.getvalue()}
@@ -307,10 +356,18 @@ def test_opening_a_file_runs_no_code(path):
         f"np.save({name}, a)",
         f"(lambda: open({name}, 'w'))()",
     ):
-        for formula in (f"y ~ I({code})", f"{{{code}}} ~ a", f"y ~ a:C({code}) + ."):
+        for formula in (f"y ~ I({code})", f"{{{code}}} ~ a", f"y ~ a:C({code}) + .", f"y ~ .:I({code})"):
             dataclasses.replace(result, _recipe=result._recipe.also(X=formula)).save(path)
             with pytest.raises(pt.InputError, match="never trusted to run code"):
                 pt.load(path, data=DATA)
+    for arguments, given in (
+        ({"X": f"open({name}, 'w') ~ a", "y": DATA[["a", "y"]]}, {"cluster": DATA.ward}),
+        ({"y": "y", "adjust": f"~ open({name}, 'w')"}, {"data": ("y ~ a", DATA)}),
+    ):
+        screen = pt.screen("y ~ a", data=DATA, cluster="ward" if "cluster" in given else None, **DRAWS)
+        dataclasses.replace(screen, _recipe=screen._recipe.also(**arguments)).save(path)
+        with pytest.raises(pt.InputError):
+            pt.load(path, **given)
     assert [own.name for own in path.parent.iterdir()] == [path.name]
 
 
@@ -337,6 +394,9 @@ def test_results_are_frozen():
     ):
         with pytest.raises(dataclasses.FrozenInstanceError):
             setattr(result, name, 0.5)
+    model = pt.fit("y ~ a", data=DATA)
+    model.coef.index.name = "mine"
+    assert model.conf_int().index.name == "coefficient"
     before = posi.critical_value
     posi.null_distribution[:], posi.flagged["separated"] = 0, 1
     assert (posi.critical_value, posi.flagged) == (before, {})

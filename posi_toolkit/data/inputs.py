@@ -24,6 +24,8 @@ class Inputs(NamedTuple):
     serial: bool | int = False
     strata: Any = None
     adjust: Any = None
+    untrusted: tuple[str, ...] = ()  # the texts among these that came from a file
+    dot: tuple[str, ...] | None = None  # the only columns that a formula's `.` may stand for
 
 
 def as_family(family: str | Family) -> Family:

@@ -107,9 +107,9 @@ class _Reader:
         kept = rows.settle(self.options.counts)
         index = pd.RangeIndex(rows.length) if rows.index is None else rows.index
         rows.read += [] if features is None else features.read
-        response, recipe = (name, respond, respond(kept)), Recipe.of(self.inputs, rows, kept)
-        parts = self.options, *response, covariates, widest, features, recipe
-        study = Study(self.family, intercept, index, kept, *parts)
+        dot = [name for own in (shared, model) if not isinstance(own, Table) for name in own.dot]
+        parts = self.options, name, respond, respond(kept), covariates, widest, features
+        study = Study(self.family, intercept, index, kept, *parts, Recipe.of(self.inputs, rows, kept, dot))
         self.refuse_response_in(shared, study, label)
         if kept.dropped:
             warn(
@@ -150,12 +150,15 @@ class _Reader:
 
     def _parse(self, text: str, taken: list[Hashable]) -> "Formula":
         from ..formula.formula import parse
+        from ..formula.trust import harmless
 
         if self.rows.data is None:
             raise InputError(f"The formula {text!r} needs its table: pass data=.")
         responses = [column.name for column in self.given.values() if column.named]
         options = [column.name for column in self.options.every_column if self.rows.is_in_data(column)]
-        return parse(text, self.rows.data, [*taken, *responses, *options])
+        others = () if self.inputs.dot is None else {*map(str, self.rows.data.names)} - {*self.inputs.dot}
+        formula = parse(text, self.rows.data, [*taken, *responses, *options, *others])
+        return harmless(formula) if text in self.inputs.untrusted else formula
 
     def _response(self, model: _Source) -> tuple[str, Callable[[Kept], Response]]:
         if isinstance(model, Table) or model.response is None:

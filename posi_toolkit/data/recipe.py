@@ -2,16 +2,17 @@
 
 import hashlib
 import itertools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ..arrays import Integers
+from ..checks import is_whole
 from ..errors import InputError, listed
 from ..losses import Binomial, Cox, Family, Gamma, Gaussian, NegativeBinomial, Poisson, Probit, PseudoHuber
-from ..tables import Kept, Rows, Surv, as_table, checksums_of, is_name
+from ..tables import Kept, Rows, Surv, checksums_of, is_name
 from .inputs import Inputs
 
 # The families that a file can name, each with the attributes that make it again.
@@ -21,6 +22,8 @@ _FAMILIES: dict[type[Family], tuple[str, ...]] = {
     NegativeBinomial: ("alpha",),
     PseudoHuber: ("scale",),
 }
+_SETTINGS = "family", "intercept", "serial", "constraints", "start"  # no fingerprint would notice a change
+_NOT_ARGUMENTS = "data", "untrusted", "dot"
 
 
 class Recipe(NamedTuple):
@@ -30,16 +33,17 @@ class Recipe(NamedTuple):
     arguments: dict[str, Any]
     withheld: tuple[str, ...]  # the names of the other arguments
     fingerprint: str  # a hash of every analysed value
+    dot: tuple[str, ...]  # the columns that a formula's `.` stood for
 
     @classmethod
-    def of(cls, inputs: Inputs, rows: Rows, kept: Kept) -> "Recipe":
+    def of(cls, inputs: Inputs, rows: Rows, kept: Kept, dot: Sequence[str]) -> "Recipe":
         """Of a call whose every argument has been read into `rows`."""
-        given = {name: own for name, own in inputs._asdict().items() if own is not None and name != "data"}
-        plain = {name: _plain(name, value, rows) for name, value in given.items()}
-        columns = (zip(names, checksums_of(values, kept.rows), strict=True) for names, values in rows.read)
+        given = {name: own for name, own in inputs._asdict().items() if name not in _NOT_ARGUMENTS}
+        plain = {name: _plain(name, value, rows) for name, value in given.items() if value is not None}
+        columns = (zip(names, checksums_of(names, own, kept.rows), strict=True) for names, own in rows.read)
         lines = sorted({f"{name}={checksum}" for name, checksum in itertools.chain(*columns)})
         fingerprint = hashlib.sha256("\n".join(lines).encode(errors="surrogatepass")).hexdigest()
-        return cls({}, (), fingerprint).also(**plain)
+        return cls({}, (), fingerprint, tuple(dict.fromkeys(dot))).also(**plain)
 
     def also(self, **arguments: Any) -> "Recipe":
         """The same with further arguments. None stands for one that is withheld."""
@@ -54,27 +58,35 @@ class Recipe(NamedTuple):
 
     def again(self, data: Any, given: Mapping[str, Any]) -> tuple[Inputs, dict[str, Any]]:
         """The call's inputs on `data`, and its other arguments. Those `given` replace the recipe's."""
-        if isinstance(data, tuple) and len(data) == 2:
+        if isinstance(data, tuple | list) and len(data) == 2:
+            if "y" not in {*self.arguments, *self.withheld}:
+                raise InputError("The saved call had a formula, so data must be its table, and not a pair.")
             data, given = None, {"X": data[0], "y": data[1], **given}
         if unknown := given.keys() - {*self.arguments, *self.withheld}:
             raise InputError(f"The saved call had no argument {min(unknown)!r}. Leave it out.")
-        if lacking := [name for name in self.withheld if name not in given]:
+        if settled := [name for name in _SETTINGS if name in given and name in self.arguments]:
+            raise InputError(f"The file holds the call's {listed(settled)}. Pass load no such argument.")
+        saved = {name: own for name, own in self.arguments.items() if name not in given}
+        lacking = [name for name in self.withheld if name not in given]
+        if data is None:  # so columns' names are of no use
+            lacking += [name for name, own in saved.items() if name not in _SETTINGS and not is_whole(own)]
+        if lacking:
             raise InputError(
                 f"The file does not hold the call's {listed(lacking)}, as values by row and functions are "
                 f"never saved. Pass them to load, as in {lacking[0]}=...; for X and y, use data=(X, y)."
             )
-        saved = {key: _restored(key, own, data) for key, own in self.arguments.items() if key not in given}
-        arguments = saved | dict(given)
+        arguments = {name: _restored(name, own) for name, own in saved.items()} | dict(given)
         inputs = {name: arguments.pop(name) for name in Inputs._fields if name in arguments}
-        return Inputs(data=data, **inputs), arguments
+        untrusted = tuple(own for own in saved.values() if isinstance(own, str))
+        return Inputs(**inputs)._replace(data=data, untrusted=untrusted, dot=self.dot), arguments
 
     def check(self, now: "Recipe") -> None:
         """Refuse data other than that which was analysed."""
         if now.fingerprint != self.fingerprint:
             raise InputError(
                 "data does not hold the values that were analysed: some differ, if only in a last digit, or "
-                "the rows or their order do. Pass the original data. If an argument of the call was computed "
-                "from a column and kept its name, pass that argument to load too."
+                "the columns' names do, or the order of the rows or of a categorical's levels. Pass the "
+                "original data. If an argument was computed from a column and kept its name, pass it too."
             )
 
 
@@ -97,17 +109,9 @@ def _plain(name: str, value: Any, rows: Rows) -> Any:
     return rows.names_in(value)
 
 
-def _restored(name: str, value: Any, data: Any) -> Any:
+def _restored(name: str, value: Any) -> Any:
     if name == "y" and isinstance(value, dict):
         return Surv(**value)
     if name == "family" and isinstance(value, tuple):
         return {kind.__name__: kind for kind in _FAMILIES}[value[0]](*value[1:])
-    if isinstance(value, str) and (name == "X" or (name == "adjust" and "~" in value)) and data is not None:
-        from ..formula.trust import is_harmless
-
-        if not is_harmless(value, as_table(data, "data")):
-            raise InputError(
-                f"The saved formula {value!r} uses more than the columns of data and the usual functions, "
-                f"and a file is never trusted to run code. If it is yours, pass it to load as {name}=."
-            )
     return value

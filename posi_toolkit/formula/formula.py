@@ -29,6 +29,7 @@ class Formula:
     terms: list[int | Product]  # in written order: a plain column's position in `data`, or else the factors
     intercept: bool
     columns: dict[str, int]  # the position in `data` of each name, as a formula spells it
+    dot: list[str]  # the columns that `.` stands for
 
     def factors(self, term: int | Product) -> Product:
         """The factors of one of the terms."""
@@ -60,6 +61,7 @@ def parse(text: str, data: Table, taken: Collection[Hashable]) -> Formula:
     response = None if left is None else _expression(left, columns)
     responses = response.reads if response else ()
     runs: dict[str, list[int]] = {}
+    free: list[int] = []
     if any(factor.text in _PROBES for term in terms for factor in term):
         used = {*map(str, taken), *responses}
         free = [j for j, name in enumerate(spelled) if name not in used]
@@ -79,7 +81,7 @@ def parse(text: str, data: Table, taken: Collection[Hashable]) -> Formula:
             expanded += runs.get(first.text) or [columns[first.text]]
         else:
             expanded.append(tuple(_expression(factor, columns) for factor in term))
-    formula = Formula(text, data, response, expanded, intercept, columns)
+    formula = Formula(text, data, response, expanded, intercept, columns, [spelled[j] for j in free])
     if len(columns) < len(spelled):
         read = {*(spelled[j] for j in formula.columns_read), *responses}
         counts = Counter(spelled)

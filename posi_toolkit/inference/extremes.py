@@ -24,18 +24,19 @@ def allowances(design: Design, fitter: Fitter, probes: Block) -> Floats:
     sample, found = design.sample, np.ones(len(design.names))
     n_units = sample.repeats.sum() if sample.clusters is None else sample.n_units
     in_columns, in_fits = _ORDINARY_ROWS if sample.clusters is None else _ORDINARY_CLUSTERS
-    measured, heavy = np.zeros((2, len(found)), bool)
-    for j in np.flatnonzero(fitter.covered):
-        column = design.columns[j]
-        measured[j] = is_measured(column)  # a column of two values has no more extreme ones to miss
-        heavy[j] = measured[j] and _effective_units(column, sample) < min(n_units / in_columns, _AMPLE)
-    if sample.serial or not heavy[probes.members].any():
+    heavy, few = np.zeros(len(found), bool), min(n_units / in_columns, _AMPLE)
+    for j in np.unique(probes.members[fitter.covered[probes.members]]):
+        # A column of two values has no more extreme ones to miss.
+        heavy[j] = is_measured(design.columns[j]) and _effective_units(design.columns[j], sample) < few
+    if sample.serial or not heavy.any():
         return found
     fits = replace(fitter, tolerance=QUICK).fit(probes)
     effective = fits.effective_units[heavy[fits.column] & fits.ok]
     excess = 1 / effective.min(initial=np.inf) - in_fits / n_units
     rate = _PER_ROW if sample.clusters is None else _PER_CLUSTER
-    return np.where(measured, np.clip(1 + rate * excess, 1.0, _MOST), found)
+    return np.where(
+        fitter.covered & is_measured(design.columns), np.clip(1 + rate * excess, 1.0, _MOST), found
+    )
 
 
 def _effective_units(column: Floats, sample: Sample) -> float:

@@ -54,7 +54,7 @@ class FitResult(Saved):
     variance: str
     n: int
     _facts: Mapping[str, str]
-    _names: pd.Index
+    _coefficients: tuple[Hashable, ...]
     _terms: tuple[Hashable, ...]
     _multipliers: Floats
     _conditional: bool
@@ -71,7 +71,7 @@ class FitResult(Saved):
             variance=variance,
             n=sample.n,
             _facts=describe_sample(sample),
-            _names=model.names,
+            _coefficients=tuple(model.names.tolist()),
             _terms=tuple(term.name for term in model.design.terms),
             _multipliers=model.restriction.multipliers,
             _conditional=sample.family.conditional,
@@ -79,6 +79,10 @@ class FitResult(Saved):
             _estimates={variance: model.estimates(variance)},
             _model=model,
         )
+
+    @property
+    def _names(self) -> pd.Index:
+        return name_index(self._coefficients)
 
     @property
     def coef(self) -> pd.Series:

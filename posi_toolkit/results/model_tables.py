@@ -52,9 +52,8 @@ class ModelTables:
     def every(self, runner: Runner, column: int | None = None) -> tuple[Sequence[Model], Lines]:
         """Every model, and the lines of all its covered coefficients or of one."""
         if self.complete:
-            return self.saved, self.lines if column is None else entries(
-                self.lines, self.lines.column == column
-            )
+            wanted = slice(None) if column is None else self.lines.column == column
+            return self.saved, entries(self.lines, wanted)
         collection = needed(self.collection, "every model of this collection")
         if column is not None:
             collection = collection.reporting(column)

@@ -362,4 +362,7 @@ class PosiResult(Swept):
                     f"The {self.n_models:,} models are too many to save, so most will need the data again. "
                     "Name those that you need: save(path, models=[...])."
                 )
-        return [model for model in dict.fromkeys([*map(self._resolve, named), self._full_model]) if model]
+        # `load` refits saved models to check its data, so there is always one.
+        [last] = self.models.labels(range(len(self.models))[-1:])
+        models = [model for model in (*map(self._resolve, named), self._full_model) if model]
+        return list(dict.fromkeys(models)) or [last]

@@ -182,7 +182,7 @@ class Region(Displayed):
         columns = np.sort(self._submodels.space.columns(self._model))
         return columns[self._submodels.fitter.covered[columns]]
 
-    @cached_property
+    @property
     def _names(self) -> pd.Index:
         return name_index(self._submodels.design.names[column] for column in self._columns)
 

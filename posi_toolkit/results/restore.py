@@ -41,7 +41,7 @@ def restore(result: Any, data: Any, arguments: Mapping[str, Any]) -> Any:
 
 def _fit(result: FitResult, design: Design, constraints: Any = None, start: Any = None) -> FitResult:
     model = OneModel.of(design, constraints, read_start(start, design))
-    _require(model.names.tolist() == result._names.tolist())
+    _require(tuple(model.names.tolist()) == result._coefficients)
     _require_same(result._under(), model.estimates(result.variance))
     return replace(result, _model=model)
 

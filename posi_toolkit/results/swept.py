@@ -105,7 +105,6 @@ class Swept(Saved):
 
     @property
     def _drawn(self) -> Maxima:
-
         if self._maxima is None:
             raise InputError("This needs the intervals. Run the screen again with draws, and intervals=True.")
         return self._maxima

@@ -15,7 +15,7 @@ import numpy as np
 from ..errors import InputError
 from .codec import decode, encode
 
-VERSION = 1  # raise it when an earlier release could not read what this one writes
+VERSION = 1  # any change to a record raises it
 _DOCUMENT = "posi_toolkit.json"
 _HEADER = 64  # bytes, within which a zip file names its first member
 
@@ -25,7 +25,7 @@ def write_record(path: Any, record: Any) -> None:
     arrays: list[Any] = []
     document, path = {"version": VERSION, "result": encode(record, arrays)}, _as_path(path).resolve()
     draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
-    if path.is_dir() or not path.parent.is_dir():
+    if (path.exists() and not path.is_file()) or not path.parent.is_dir():
         raise InputError(f"path must name a file in a folder that exists, which {str(path)!r} does not.")
     try:
         with draft.open("xb") as file:

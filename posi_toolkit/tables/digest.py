@@ -1,8 +1,10 @@
 """Checksums of columns. Saved results rest on them, so they must never change."""
 
 import hashlib
+from collections.abc import Hashable
 
 import numpy as np
+import pandas as pd
 
 from ..arrays import Floats, Integers, read_only
 from ..kernels.digest import digest_columns
@@ -19,13 +21,15 @@ def digest(columns: Floats) -> tuple[Integers, Floats]:
     return checksums, largest.view(float)
 
 
-def checksums_of(values: Vector, rows: Integers) -> Integers:
+def checksums_of(names: list[Hashable], values: Vector, rows: Integers) -> Integers:
     """Of some rows of a column of any type, or of a block of numbers shaped (columns, rows)."""
     some = unless_all(rows, values.shape[-1])
     if values.ndim == 2:
         return digest(values if some is None else values.take(some, axis=1))[0]
     if kind_of(values := take(values, some)) == "number":
-        return digest(as_numbers(values, "")[None])[0]
-    codes, labels = encode_labels(values, "A column", sort=False)
+        return digest(as_numbers(values, names[0])[None])[0]
+    # A categorical's own order of levels decides its coding, and its clusters' multipliers.
+    own_order = isinstance(values, pd.Categorical) and not values.categories.is_monotonic_increasing
+    codes, labels = encode_labels(values, names[0], sort=own_order)
     words = hashlib.sha256("\0".join(map(str, labels.tolist())).encode(errors="surrogatepass")).digest()
-    return digest(codes[None].astype(float))[0] ^ np.frombuffer(words, "<i8", 1)
+    return digest(codes[None].astype(float))[0] ^ np.frombuffer(words, "<i8", 1) ^ own_order
