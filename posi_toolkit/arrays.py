@@ -1,4 +1,4 @@
-"""Array type names, aligned buffers, and small operations on indices."""
+"""Array type names, aligned buffers, and small operations on indices and matrices."""
 
 import math
 from collections.abc import Sequence
@@ -67,3 +67,20 @@ def joined(records: Sequence[Any]) -> Any:
 def is_measured(columns: Floats) -> Any:
     """Whether a column, or each of several, has more than two values."""
     return ((columns.min(axis=-1) < columns.T) & (columns.max(axis=-1) > columns.T)).any(axis=0)
+
+
+def length_of(vectors: Floats) -> Floats:
+    """Euclidean lengths along the last axis."""
+    return np.sqrt(np.einsum("...j,...j->...", vectors, vectors))
+
+
+def largest_eigenvalue(matrices: Floats) -> Floats:
+    """Of each symmetric matrix; infinite for one that is not finite."""
+    finite = np.asarray(np.isfinite(matrices).all(axis=(-2, -1)))
+    found = np.linalg.eigvalsh(np.where(finite[..., None, None], matrices, 0.0))[..., -1]
+    return np.where(finite, found, np.inf)
+
+
+def operator_norm(matrices: Floats) -> Floats:
+    """Each matrix's largest singular value."""
+    return np.sqrt(largest_eigenvalue(matrices.mT @ matrices))

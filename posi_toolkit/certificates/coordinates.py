@@ -63,13 +63,9 @@ class Coordinates:
         """Turns a move in z into one in the caller's coefficients."""
         return self.back @ self.free
 
-    def standard(self, coef: Floats) -> Floats:
-        """The standardised form of the caller's coefficients."""
-        return np.linalg.solve(self.back, coef)
-
     def point(self, coef: Floats) -> Floats:
         """The z nearest to the caller's coefficients."""
-        return (self.standard(coef) - self.origin) @ self.free
+        return (np.linalg.solve(self.back, coef) - self.origin) @ self.free
 
     def coefficients(self, points: Floats) -> Floats:
         """The caller's coefficients at each z."""

@@ -17,10 +17,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Floats
+from ..arrays import Floats, length_of
 from ..engine import Objective, RiskSetFit, risk_sets_near
 from .expansion import Expansion
-from .radii import length_of
 
 _EPSILON = np.finfo(float).eps
 

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ..arrays import Booleans, Floats, Integers, blocks
+from ..arrays import Booleans, Floats, Integers, blocks, length_of, operator_norm
 from ..engine import ALIASES, Status, solve_model
 from ..errors import InputError, listed
 from ..inference import OneModel
@@ -17,7 +17,7 @@ from ..tolerances import FAINT
 from .coordinates import Coordinates
 from .cox_deletion import cox_effects
 from .expansion import Enclosure, Expansion
-from .radii import FARTHEST, MOST_SLACK, convex_radius, length_of, operator_norm
+from .radii import FARTHEST, MOST_SLACK, convex_radius
 from .sets import Partition, RowSets, masks_of
 from .single import dispersion
 from .stack import STACK_SIZE, apply

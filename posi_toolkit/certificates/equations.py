@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Floats
+from ..arrays import Floats, length_of, operator_norm
 from .findings import Findings, stationary_kind, too_far
 from .published import DELTA_STEPS, Published
-from .radii import LIMIT, ROUNDING, contraction_radius, length_of, operator_norm
+from .radii import LIMIT, ROUNDING, contraction_radius
 
+_IMPLAUSIBLE = "the Jacobian changes more than the given bound allows, or does not belong to the equation"
 _SPOT_CHECK = 1e-6  # how far a computed value may pass a true bound
 _NOISE_ALLOWED = 100  # times the rounding of the argument, for that of the function
 _MOST_SLACK = 1e-4  # of the inverse Jacobian
@@ -60,10 +61,7 @@ class Equation:
             )
             return Findings.declined(reason, step, condition, published)
         if not self._plausible(target, step, radius, inverse, unfactor, noise):
-            reason = (
-                "the Jacobian changes more than the given bound allows, or does not belong to the equation"
-            )
-            return Findings.declined(reason, step, condition, published)
+            return Findings.declined(_IMPLAUSIBLE, step, condition, published)
 
         error = radius - length
         widest = ((LIMIT - self.floor) / np.float64(self.holder)) ** (1 / self.exponent)
@@ -95,10 +93,8 @@ class Equation:
         """Try the user's bound at a few points. That cannot prove it, but catches most mistakes."""
         length = length_of(self.factor @ step)
         allowed = length * (self.floor + self.modulus(length) / (1 + self.exponent))
-        if (
-            not length_of(inverse @ self.function(target + step))
-            <= allowed + _SPOT_CHECK * length + _NOISE_ALLOWED * noise
-        ):
+        left = length_of(inverse @ self.function(target + step))
+        if not left <= allowed + _SPOT_CHECK * length + _NOISE_ALLOWED * noise:
             return False
         if self.jacobian is None:
             return True

@@ -9,20 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Booleans, Floats
+from ..arrays import Booleans, Floats, largest_eigenvalue, length_of, operator_norm
 from ..losses import LinkChange, NonlinearLeastSquares
 from ..tolerances import FAINT, TINY_ROOT
-from .radii import (
-    FARTHEST,
-    LIMIT,
-    MOST_SLACK,
-    ROUNDING,
-    contraction_radius,
-    convex_radius,
-    largest_eigenvalue,
-    length_of,
-    operator_norm,
-)
+from .radii import FARTHEST, LIMIT, MOST_SLACK, ROUNDING, contraction_radius, convex_radius
 from .stack import Derivatives, Stack, apply
 
 

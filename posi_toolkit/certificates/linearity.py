@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtri, exprel
 
-from ..arrays import Booleans, Floats, Integers
+from ..arrays import Booleans, Floats, Integers, largest_eigenvalue, length_of, operator_norm
 from .expansion import Expansion
-from .radii import LIMIT, largest_eigenvalue, length_of, operator_norm
+from .radii import LIMIT
 from .stack import apply
 
 _MOST_AVERAGED = 24  # beyond so many intervals a model, the sharper bound for each costs too much

@@ -5,12 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from ..arrays import Floats
+from ..arrays import Floats, length_of, operator_norm
 from ..engine import risk_sets_near
 from ..losses import Binomial, Family, NegativeBinomial, NonlinearLeastSquares
 from .coordinates import Coordinates
 from .expansion import Expansion
-from .radii import length_of, operator_norm
 from .stack import STACK_SIZE
 
 DELTA_STEPS = 1.5  # the paper's delta, in Newton steps

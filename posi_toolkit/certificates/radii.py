@@ -1,4 +1,4 @@
-"""Norms, and how far a root can be, given the Newton step's length and how fast the Hessian changes."""
+"""How far a root can be, given the Newton step's length and how fast the Hessian changes."""
 
 from collections.abc import Callable
 
@@ -57,20 +57,3 @@ def contraction_radius(
         radius = np.where(proved | ~hopeful, radius, needed + _OVERSHOOT * (needed - length))
     condition = np.where(proved, condition, np.fmax(np.nan_to_num(condition, nan=np.inf, posinf=np.inf), 1))
     return np.where(proved & np.isfinite(radius), needed, np.inf), condition
-
-
-def length_of(vectors: Floats) -> Floats:
-    """Euclidean lengths along the last axis."""
-    return np.sqrt(np.einsum("...j,...j->...", vectors, vectors))
-
-
-def largest_eigenvalue(matrices: Floats) -> Floats:
-    """Of each symmetric matrix; infinite for one that is not finite."""
-    finite = np.asarray(np.isfinite(matrices).all(axis=(-2, -1)))
-    found = np.linalg.eigvalsh(np.where(finite[..., None, None], matrices, 0.0))[..., -1]
-    return np.where(finite, found, np.inf)
-
-
-def operator_norm(matrices: Floats) -> Floats:
-    """Each matrix's largest singular value."""
-    return np.sqrt(largest_eigenvalue(matrices.mT @ matrices))

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import exprel
 
-from ..arrays import Booleans, Floats, blocks
+from ..arrays import Booleans, Floats, blocks, largest_eigenvalue, length_of
 from ..losses import LinkChange, NonlinearLeastSquares, SingleIndex
 from .deletion import Deleted, Deleter
-from .radii import ROUNDING, largest_eigenvalue, length_of
+from .radii import ROUNDING
 from .sets import Partition, RowSets, masks_of
 from .stack import STACK_SIZE
 

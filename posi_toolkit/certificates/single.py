@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..arrays import Floats
+from ..arrays import Floats, length_of, operator_norm
 from ..engine import Objective, Restriction
 from ..errors import InputError
 from ..tolerances import SPANNED
@@ -12,12 +12,13 @@ from .coordinates import Coordinates
 from .expansion import Enclosure, Expansion
 from .findings import Findings, stationary_kind, too_far
 from .published import published_at
-from .radii import LIMIT, length_of, operator_norm
+from .radii import LIMIT
 
 _SINGULAR = (
     "the Hessian at the target is singular, or too nearly so to bound anything: columns are collinear, "
     "or the target is so far out that the loss is flat"
 )
+_CURVED = "no bound is known on the curvature of constraints given as a function; give linear ones as text"
 _INFEASIBLE = 1e-8  # how far a target may miss a constraint, relative to its terms
 _ROUND_UP = 1 + 1e-9  # covers the rounding in adding the bounds up
 
@@ -29,10 +30,7 @@ def certify_model(
     """Bound the estimate from the target. `hessian`, of the mean loss, replaces the sample's in the step."""
     unknown = np.full(len(target), np.nan)
     if not restriction.linear:
-        reason = (
-            "no bound is known on the curvature of constraints given as a function; give linear ones as text"
-        )
-        return Findings.declined(reason, unknown)
+        return Findings.declined(_CURVED, unknown)
     scale = np.abs(restriction.matrix) @ np.abs(target) + np.abs(restriction.values)
     coords = Coordinates.of(whole, restriction)
     point = coords.point(target)

@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Floats, Integers
+from ..arrays import Floats, Integers, length_of
 from ..runtime import Runner
 from .cox_deletion import cox_effects
 from .deletion import Deleter
-from .radii import length_of
 from .sets import UnitSets
 
 _MOST_SETS, _MOST_WORK = 50_000, 2e7  # for trying every set: their number, and that times the rows

@@ -157,11 +157,8 @@ def response_forms(design: Design, responses: Any) -> dict[Hashable, Design]:
     sample = design.sample
     if not isinstance(sample.family, SingleIndex) or sample.has_trials:
         raise InputError("responses= does not apply to Cox models, matched sets or trials. Leave it out.")
-    if (
-        not isinstance(responses, Mapping)
-        or not all(map(callable, responses.values()))
-        or {None, sample.response} & {*responses}
-    ):
+    functions = isinstance(responses, Mapping) and all(map(callable, responses.values()))
+    if not functions or {None, sample.response} & {*responses}:
         raise InputError("responses must map new names to functions of the response, as in {'log': np.log}.")
     for name, transform in responses.items():
         y = _transformed(sample, transform, f"responses[{name!r}]")

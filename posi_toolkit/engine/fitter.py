@@ -24,8 +24,6 @@ from .workspace import RowIndex, Workspace, allocate, index_rows
 EXACT, QUICK = 1e-10, 1e-6
 
 _DISPERSIONS = {Dispersion.PEARSON: state.PEARSON, Dispersion.RATIO: state.RATIO, Dispersion.ONE: state.UNIT}
-
-
 _STEP_LIMIT = 0.02  # a converged step changes no row's log curvature by more
 _SLOPE_ROUNDING, _PREDICTOR_ROUNDING = 1e-11, 1e-14  # relative, once a fit has converged
 

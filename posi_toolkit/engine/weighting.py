@@ -49,9 +49,8 @@ def _evaluate(function: Portable, argument: str, covariates: pd.DataFrame, compl
             f"{argument} returned a Series whose index differs from its argument's. Keep the rows' order."
         )
     values = np.asarray(pd.to_numeric(np.ravel(returned), errors="coerce"), float)
-    if values.shape != (len(given),) or not (
-        np.isfinite(values).all() and values.min() >= 0 and values.any()
-    ):
+    one_each = values.shape == (len(given),) and np.isfinite(values).all()
+    if not (one_each and values.min() >= 0 and values.any()):
         raise InputError(
             f"{argument} must return one finite number of 0 or more for each of its {len(given)} rows, "
             f"not all 0. It did not for the model with columns {list(covariates.columns)}."

@@ -60,11 +60,8 @@ def lower_terms(formula: Formula, adjusted: Container[frozenset[str]]) -> dict[i
 
     def within(product: Product) -> _Lower:
         subsets = (some for size in range(1, len(product)) for some in itertools.combinations(product, size))
-        return [
-            (None, some) if key(some) in adjusted else (positions[key(some)], some)
-            for some in subsets
-            if key(some) in adjusted or key(some) in positions
-        ]
+        present = [some for some in subsets if key(some) in adjusted or key(some) in positions]
+        return [(None if key(some) in adjusted else positions[key(some)], some) for some in present]
 
     positions = {key(formula.factors(term)): j for j, term in enumerate(formula.terms)}
     return {j: within(term) for j, term in computed.items()}

@@ -34,9 +34,8 @@ def allowances(design: Design, fitter: Fitter, probes: Block) -> Floats:
     effective = fits.effective_units[heavy[fits.column] & fits.ok]
     excess = 1 / effective.min(initial=np.inf) - in_fits / n_units
     rate = _PER_ROW if sample.clusters is None else _PER_CLUSTER
-    return np.where(
-        fitter.covered & is_measured(design.columns), np.clip(1 + rate * excess, 1.0, _MOST), found
-    )
+    found[fitter.covered & is_measured(design.columns)] = np.clip(1 + rate * excess, 1.0, _MOST)
+    return found
 
 
 def _effective_units(column: Floats, sample: Sample) -> float:

@@ -23,7 +23,6 @@ class Encoder(Protocol):
     @property
     def levels(self) -> Mapping[Hashable, pd.Index]:
         """The levels of each of the data's columns that is a factor."""
-        ...
 
     def __call__(self, data: Any, terms: Container[int] | None = None) -> tuple[Floats, pd.Index]: ...
 

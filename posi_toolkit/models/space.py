@@ -126,11 +126,8 @@ class Space:
             names, single = names.split(" + "), False  # as summaries print a model
         names = [names] if single else list(names)
         for name in names:
-            if (
-                isinstance(name, bool | np.bool_)
-                or not isinstance(name, Hashable)
-                or name not in self._positions
-            ):
+            could_name = isinstance(name, Hashable) and not isinstance(name, bool | np.bool_)
+            if not could_name or name not in self._positions:
                 known = {str(term): term for term in self._positions}
                 nearest = [known[text] for text in difflib.get_close_matches(str(name), known, 8, 0.0)]
                 raise InputError(

@@ -37,9 +37,8 @@ def once_each(values: Any, counts: Integers, text: str) -> Any:
     """What was computed on repeated rows, as one value for each tally."""
     once = values[np.cumsum(counts) - 1]
     computed, kept = np.asarray(values), np.repeat(np.asarray(once), counts, axis=0)
-    if not (
-        np.allclose(computed, kept, equal_nan=True) if kept.dtype.kind == "f" else (computed == kept).all()
-    ):
+    same = np.isclose(computed, kept, equal_nan=True) if kept.dtype.kind == "f" else computed == kept
+    if not same.all():
         raise InputError(
             f"{text!r} gives different values to observations that counts= says are identical. "
             "Compute it as a column of data, or repeat the rows yourself."

@@ -109,11 +109,8 @@ def describe_sample(sample: Sample) -> dict[str, str]:
 
 def explain(statuses: Iterable[str]) -> list[str]:
     """A note for each status that withholds an interval."""
-    return [
-        f"Status {status!r}: {EXPLANATIONS[status]}."
-        for status in dict.fromkeys(statuses)
-        if status in EXPLANATIONS
-    ]
+    withheld = [status for status in dict.fromkeys(statuses) if status in EXPLANATIONS]
+    return [f"Status {status!r}: {EXPLANATIONS[status]}." for status in withheld]
 
 
 def describe_flags(counts: Mapping[str, int], total: int, things: str) -> str:

@@ -14,19 +14,9 @@ from ..engine import STATUS_NAMES
 from ..errors import InputError, warn
 from ..inference import Estimates, Maxima, Multipliers, Resampling, order_for
 from ..runtime import single_threaded_blas
-from ..screening import (
-    Largest,
-    Outcome,
-    Plan,
-    Screening,
-    correlations,
-    largest,
-    marginals_of,
-    rejections,
-    run_screen,
-    screen_intervals,
-    thresholds,
-)
+from ..screening import Outcome, Plan, Screening, correlations, marginals_of, run_screen
+from ..screening.error_rates import rejections, thresholds
+from ..screening.intervals import Largest, largest, screen_intervals
 from ..tables import name_index
 from .columns import name_counts
 from .report import Report, describe_flags, describe_sample
@@ -171,10 +161,8 @@ class ScreenResult(Swept):
     def max_correlation(self, level: float | None = None, *, absolute: bool = True) -> Largest:
         """An interval for the largest partial correlation with the response: the paper's (27)."""
         found, maxima = self._correlations
-        lower, upper = found.interval(maxima.critical(self._level(level)))
-        return largest(
-            self._found, found.status, (np.tanh(found.estimate), np.tanh(lower), np.tanh(upper)), absolute
-        )
+        fisher = found.estimate, *found.interval(maxima.critical(self._level(level)))
+        return largest(self._found, found.status, tuple(np.tanh(fisher)), absolute)
 
     def summary(self, level: float | None = None) -> Report:
         """The screen and its global test, with the strongest features."""

@@ -60,9 +60,7 @@ class Runner:
         check_flags(progress=self.progress)
         if not (self.n_jobs is None or (is_whole(self.n_jobs) and self.n_jobs == -1)):
             check_whole("n_jobs, unless it is None or -1 for all cores,", self.n_jobs, 1)
-        if not (
-            self.executor is None or isinstance(self.executor, Executor) or hasattr(self.executor, "scatter")
-        ):
+        if not (isinstance(self.executor, Executor | None) or hasattr(self.executor, "scatter")):
             raise InputError(
                 f"executor must be a concurrent.futures.Executor or a Dask client, not {self.executor!r}."
             )

@@ -7,7 +7,7 @@ from scipy.special import ndtr, ndtri
 
 from ..arrays import Floats, Integers, entries
 from ..checks import check_flags
-from ..engine import Status
+from ..engine import ALIASES
 from ..tolerances import LEVEL_SLACK, TINY
 from .outcome import Outcome
 
@@ -61,9 +61,7 @@ def largest(found: Outcome, status: Integers, values: tuple[Floats, ...], absolu
     """
     check_flags(absolute=absolute)
     (estimate, lower, upper), features = values, found.labels
-    defined = ~np.isin(status, [Status.CONSTANT, Status.COLLINEAR]) & np.repeat(
-        found.tests.n > 0, np.diff(features.starts)
-    )
+    defined = ~np.isin(status, ALIASES) & np.repeat(found.tests.n > 0, np.diff(features.starts))
     if np.isnan(estimate[defined]).all():
         return Largest(np.nan, 0.0 if absolute else -np.inf, np.inf, None)
     if absolute:

@@ -62,9 +62,8 @@ class ScoreTest:
     def of(cls, marginals: Collection) -> Self | None:
         """None if there is nothing to test against, or the scores are not those of weighted events."""
         sample = marginals.design.sample
-        if sample.family.weighs_risk_sets or (
-            sample.clusters is not None and sample.n_units < FEWEST_CLUSTERS
-        ):
+        few_clusters = sample.clusters is not None and sample.n_units < FEWEST_CLUSTERS
+        if sample.family.weighs_risk_sets or few_clusters:
             return None
         null = NullModel.of(marginals.fitter)
         return cls(marginals.design, marginals.fitter, null) if null.usable[0] else None
