@@ -199,3 +199,9 @@ def test_the_manuals_code_runs(page, check):
     for block in text.split("```python\n")[1:]:
         exec(block.partition("```")[0], names)
     assert check(names)
+
+
+@pytest.mark.parametrize("name", ["adjust", "dot", "untrusted", "wieghts"])
+def test_certify_takes_only_the_options_of_rows(name):
+    with pytest.raises(TypeError, match=f"unexpected keyword argument '{name}'"):
+        pt.certify([[0.0], [1.0], [3.0]], [1.0, 2.0, 2.0], target=[1.0, 0.5], **{name: ()})

@@ -52,7 +52,7 @@ def certify(
     >>> found.to_frame()[["lower", "upper"]].round(3).loc["Intercept"].tolist()
     [2.298, 2.308]
     """
-    if unknown := per_row.keys() - (set(Inputs._fields) - {"adjust"}):
+    if unknown := set(per_row) - {"weights", "offset", "trials", "counts", "strata", "cluster", "serial"}:
         raise TypeError(f"certify() got an unexpected keyword argument {min(unknown)!r}")
     design = read_study(Inputs(X, y, data, family, intercept, **per_row)).design()
     start = None if constraints is None else np.nan_to_num(read_reported(target, design.names, design))
