@@ -26,14 +26,14 @@ _Source: TypeAlias = "Table | Formula"
 
 def read_study(inputs: Inputs, in_parts: bool = False) -> Study:
     """The study of `fit` and `posi`. `in_parts` says that no model takes every column, so more may come."""
-    reader = _Reader(inputs)
+    reader = Reader(inputs)
     model = reader.model([])
     return reader.study(model, model, "X", MAX_CANDIDATES if in_parts else MAX_COEFFICIENTS)
 
 
 def read_screen(inputs: Inputs) -> Study:
     """The study of a screen: `adjust` gives its covariates, and X its features."""
-    reader = _Reader(inputs)
+    reader = Reader(inputs)
     shared = reader.adjust(inputs.adjust)
     columns = _columns_of(shared)
     model = reader.model(columns.names.tolist() if columns.named else [])
@@ -42,7 +42,7 @@ def read_screen(inputs: Inputs) -> Study:
     return study
 
 
-class _Reader:
+class Reader:
     """Lines the arguments up with the rows of X or, for a formula, of `data`."""
 
     def __init__(self, inputs: Inputs) -> None:
