@@ -23,7 +23,10 @@ class Inputs(NamedTuple):
     cluster: Any = None
     serial: bool | int = False
     strata: Any = None
+    absorb: Any = None
     adjust: Any = None
+    feature_names: Any = None
+    interact: Any = None
     untrusted: tuple[str, ...] = ()  # the texts among these that came from a file
     dot: tuple[str, ...] | None = None  # the only columns that a formula's `.` may stand for
 
