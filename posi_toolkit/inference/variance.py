@@ -63,8 +63,8 @@ def guard(
     return sandwich + np.maximum(pooled - sandwich, 0.0) * worth / (worth + effective)
 
 
-def estimates(fits: Fits, sample: Sample, variance: str) -> Estimates:
-    """Apply a variance rule to some fits."""
+def estimates(fits: Fits, sample: Sample, variance: str, means: Floats | None = None) -> Estimates:
+    """Apply a variance rule to some fits. If each has a response of its own, `means` gives their means."""
     status, phi = fits.status, fits.dispersion
     with np.errstate(invalid="ignore"):
         if variance == "model":
@@ -77,11 +77,11 @@ def estimates(fits: Fits, sample: Sample, variance: str) -> Estimates:
             squared = guard(squared, pooled, fits.effective_units, binary_rows(sample))
     usable = status == Status.OK
     std_error = np.sqrt(np.where(usable, squared, np.where(status == Status.FIXED, 0.0, np.inf)))
-    df = np.where(usable, _degrees_of_freedom(fits, sample, variance), np.inf)
+    df = np.where(usable, _degrees_of_freedom(fits, sample, variance, means), np.inf)
     return Estimates(fits.estimate, std_error, df, status, overfit(fits, sample, variance))
 
 
-def _degrees_of_freedom(fits: Fits, sample: Sample, variance: str) -> Floats | float:
+def _degrees_of_freedom(fits: Fits, sample: Sample, variance: str, means: Floats | None) -> Floats | float:
     residual = fits.observations - fits.rank
     if variance == "hc0" or (variance == "model" and sample.family.unit_dispersion):
         return np.inf
@@ -92,11 +92,17 @@ def _degrees_of_freedom(fits: Fits, sample: Sample, variance: str) -> Floats | f
     if binary_rows(sample):  # Satterthwaite's, from the influences themselves
         return np.minimum(residual, 2 * fits.influential_rows)
     df = limit_df(sample, residual, fits.effective_units, fits.clusters)
+    return limit_for_skewness(df, fits, sample, means)
+
+
+def limit_for_skewness(df: Floats, fits: Fits, sample: Sample, means: Floats | None = None) -> Floats:
+    """`limit_by_events`, for a family that counts them."""
     if not sample.family.counts_events:
         return df
     events = fits.effective_events / np.maximum(fits.dispersion, TINY_ROOT)
     if sample.family.proportions:  # an even chance has no skewness
-        events /= max((1 - 2 * float(np.average(sample.y, weights=sample.repeats))) ** 2, _LEAST_SKEWNESS)
+        mean = np.average(sample.y, weights=sample.repeats) if means is None else means
+        events /= np.maximum((1 - 2 * mean) ** 2, _LEAST_SKEWNESS)
     return limit_by_events(df, events)
 
 

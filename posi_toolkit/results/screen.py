@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -15,8 +15,9 @@ from ..errors import InputError, warn
 from ..inference import Estimates, Maxima, Multipliers, Resampling, order_for
 from ..runtime import single_threaded_blas
 from ..screening import Outcome, Plan, Screening, correlations, marginals_of, run_screen
-from ..screening.error_rates import rejections, thresholds
+from ..screening.error_rates import Tester, rejections, thresholds
 from ..screening.intervals import Largest, largest, screen_intervals
+from ..sweep import Marginals
 from ..tables import name_index
 from .columns import name_counts
 from .report import Report, describe_flags, describe_sample
@@ -50,6 +51,9 @@ class ScreenResult(Swept):
     True
     """
 
+    _TITLE: ClassVar[str] = "Marginal screen"
+    _THINGS: ClassVar[str] = "features"
+
     _plan: Plan
     _found: Outcome
     _split: tuple[float, int] | None  # the fraction and the seed, if it screened the first part of a split
@@ -59,16 +63,24 @@ class ScreenResult(Swept):
         """Fit and test every feature."""
         with single_threaded_blas():
             screening = Screening.of(marginals := marginals_of(study, plan), plan)
-            found, maxima, checksums = run_screen(screening, run.runner)
         covariates = ", ".join(str(term.name) for term in marginals.design.terms)
         features = f"{len(marginals):,}" + (f", each adjusted for {covariates}" if covariates else "")
         if marginals.features.lower:
             features += "; an interaction is fitted beside the terms within it"
+        facts = describe_sample(marginals.design.sample) | {"Features": features}
+        return cls._running(screening, marginals, study, run, _facts=facts, _split=split)
+
+    @classmethod
+    def _running(
+        cls, screening: Tester, marginals: Marginals, study: Study, run: Resampling, **fields: Any
+    ) -> Self:
+        plan = screening.plan
+        with single_threaded_blas():
+            found, maxima, checksums = run_screen(screening, run.runner)
         result = cls(
             level=run.level,
             variance=plan.variance,
             n_resamples=plan.n_draws,
-            _facts=describe_sample(marginals.design.sample) | {"Features": features},
             _flagged=name_counts(np.bincount(found.estimates.status[found.leading])),
             _maxima=maxima if plan.intervals else None,
             _recipe=study.recipe.covering(marginals.features.of_direct(checksums)),
@@ -76,11 +88,15 @@ class ScreenResult(Swept):
             _runner=run.runner.local(),
             _plan=plan,
             _found=found,
-            _split=split,
+            **fields,
         )
         if result.flagged:
-            warn(f"{describe_flags(result.flagged, result.n_models, 'features')} The others are valid.")
+            warn(f"{describe_flags(result.flagged, result.n_models, cls._THINGS)} The others are valid.")
         return result
+
+    def _screening(self, marginals: Any, plan: Plan) -> Tester:
+        """The measure that the result came from, or the same under another plan."""
+        return Screening.of(marginals, plan)
 
     @property
     def n_models(self) -> int:
@@ -201,7 +217,7 @@ class ScreenResult(Swept):
             critical, error = self._maxima.critical(level), self._maxima.error(level)
             facts["Critical value"] = f"{critical:.3f} (Monte Carlo error {error:.3f})"
         if self.flagged:
-            facts["Flagged"] = describe_flags(self.flagged, self.n_models, "features")
+            facts["Flagged"] = describe_flags(self.flagged, self.n_models, self._THINGS)
         note = f"The {_SHOWN} strongest are shown; to_frame() has them all."
         notes = [note] if self.n_models > _SHOWN else []
         table = self._rows(self._found.ranking[:_SHOWN], level)
@@ -209,7 +225,7 @@ class ScreenResult(Swept):
             notes.append(
                 "A selected feature's interval holds zero: it has a status, or a joint or one-sided test."
             )
-        return Report("Marginal screen", facts, table, notes)
+        return Report(self._TITLE, facts, table, notes)
 
     def _need_draws(self) -> None:
         if not self.n_resamples:
@@ -252,7 +268,8 @@ class ScreenResult(Swept):
     def _resampled_rejections(self, alpha: float, k: int, fdp: float | None) -> Booleans:
         def limits(count: int) -> Floats:
             [marginals] = needed(self._collections, "the draws that k and fdp need")
-            return thresholds(marginals, self._plan, count, alpha, self._runner)
+            with single_threaded_blas():
+                return thresholds(self._screening(marginals, self._plan), count, alpha, self._runner)
 
         self._need_draws()
         order_for(1 - alpha, self.n_resamples)

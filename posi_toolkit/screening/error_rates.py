@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable
+from typing import Protocol
 
 import numpy as np
 from scipy.special import ndtri
@@ -9,11 +10,12 @@ from scipy.special import ndtri
 from ..arrays import Booleans, Floats, Integers
 from ..errors import InputError
 from ..inference import Maxima, holm, order_for
-from ..runtime import Runner, single_threaded_blas
-from ..sweep import Keep, Marginals, Max, StepDown, Strongest, sweep
+from ..runtime import Runner
+from ..sweep import Keep, Max, StepDown, Strongest, sweep
+from ..sweep.sweep import Measure
+from ..tables import FeatureNames
 from ..tolerances import LEVEL_SLACK
 from .outcome import Outcome, Plan
-from .screening import Screening
 
 # Draws cannot show how extreme a feature is when its own effect, or a rare one's skewness, dominates them.
 # Holm's bound can. It overrules them at this many times its p-value, and so adds at most a tenth of alpha.
@@ -21,11 +23,36 @@ _HOLM_PRICE = 10.0
 _MAX_KEPT_DRAWS = 2**27
 
 
-def run_screen(screening: Screening, runner: Runner) -> tuple[Outcome, Maxima, Integers]:
+class Tester(Measure, Protocol):
+    """A measure of a `Screened` table, of the maxima for its intervals, and of a `Null` for each kind of draw.
+
+    Its properties are those of `Outcome`.
+    """
+
+    @property
+    def plan(self) -> Plan: ...
+
+    @property
+    def labels(self) -> FeatureNames: ...
+
+    @property
+    def permuted(self) -> bool: ...
+
+    @property
+    def obstacle(self) -> str: ...
+
+    @property
+    def by_score(self) -> bool: ...
+
+    def as_evidence(self, kinds: list[Floats]) -> list[Floats]:
+        """Each kind's draws, on the scale of the tests' evidence."""
+
+
+def run_screen(screening: Tester, runner: Runner) -> tuple[Outcome, Maxima, Integers]:
     """Fit and test every feature. Also returns the maxima for the intervals, and the columns' checksums."""
-    plan, n_draws, permuted = screening.plan, screening.plan.n_draws, screening.permutation is not None
+    plan, n_draws, permuted = screening.plan, screening.plan.n_draws, screening.permuted
     table, maxima, kinds = sweep([screening], [Keep(), Max(), StepDown(plan.side)], runner)
-    tests, labels = table.tests, screening.marginals.labels
+    tests, labels = table.tests, screening.labels
     adjusted = tests.p_value.copy() if n_draws else np.full(len(tests.n), np.nan)
     tested = ~np.isnan(tests.strength)
     for tails, exceedances in zip(tests.tails.T, kinds, strict=False):
@@ -33,21 +60,21 @@ def run_screen(screening: Screening, runner: Runner) -> tuple[Outcome, Maxima, I
         if permuted:
             drawn = np.minimum(drawn, np.maximum(_HOLM_PRICE * holm(tails[tested]), 1 / (1 + n_draws)))
         adjusted[tested] = np.maximum(adjusted[tested], drawn)
-    by_score = screening.score_test is not None and plan.variance == "guarded" and not plan.side
+    by_score = screening.by_score and not plan.side
     outcome = Outcome(labels, table.estimates, tests, adjusted, permuted, screening.obstacle, by_score)
     return outcome, Maxima.of(maxima), table.checksums
 
 
-def thresholds(marginals: Marginals, plan: Plan, count: int, alpha: float, runner: Runner) -> Floats:
+def thresholds(screening: Tester, count: int, alpha: float, runner: Runner) -> Floats:
     """For k = 1 to `count`, each kind's evidence that k or more nulls exceed with chance `alpha`."""
+    plan = screening.plan
     if count * plan.n_draws > _MAX_KEPT_DRAWS:
         raise InputError(
             f"This error rate needs the {count:,} largest statistics of each draw, above the limit of "
             f"{_MAX_KEPT_DRAWS:,} in all. Lower k, fdp or n_resamples, or use fdr=True."
         )
     reducer, order = Strongest(count, plan.side), order_for(1 - alpha, plan.n_draws) - 1
-    with single_threaded_blas():
-        [kinds] = sweep([Screening.of(marginals, plan)], [reducer], runner)
+    kinds = screening.as_evidence(*sweep([screening], [reducer], runner))
     floor = np.full((count, plan.n_draws), max(-ndtri(alpha if plan.side else alpha / 2), 0.0), np.float32)
     kinds = reducer.combine([kinds, [floor] * len(kinds)])  # no threshold is below that of a single test
     return np.column_stack([np.sort(np.sort(kind, axis=0)[::-1], axis=1)[:, order] for kind in kinds])

@@ -11,6 +11,7 @@ from scipy import sparse
 
 from ..arrays import Booleans, Floats, Integers
 from ..errors import InputError, listed
+from .annotated import Backed, is_annotated, matrix_of
 from .vectors import NUMBER_KINDS, Vector, in_native_order, kind_of, vector_of
 
 TILE_CELLS = 2**15  # a tile of a transposing copy stays in the cache
@@ -22,8 +23,8 @@ _PERHAPS_SAVED_INDEX = ("index", "level_0", "rownames", "row.names")
 class Table:
     """Columns of the caller's data, neither copied nor converted until they are read.
 
-    `values` is a DataFrame or a numeric matrix (dense, masked or CSC), and `positions` may pick some of its
-    columns. Only pandas input has an `index`: other input is matched by position.
+    `values` is a DataFrame or a numeric matrix (dense, masked, CSC or `Backed`), whose columns `labels` may
+    name. `positions` may pick some of them. Input without an `index` is matched by position.
     """
 
     def __init__(
@@ -32,7 +33,9 @@ class Table:
         index: pd.Index | None = None,
         prefix: str | None = None,
         positions: Integers | None = None,
+        labels: pd.Index | None = None,
     ) -> None:
+        self.labels = labels
         self.values, self.index, self.prefix, self.positions = values, index, prefix, positions
         self.named = prefix is None  # otherwise the columns are called `prefix` and a number
         self.length: int = values.shape[0]
@@ -40,7 +43,9 @@ class Table:
 
     @cached_property
     def names(self) -> pd.Index:
-        if self.named:
+        if self.labels is not None:
+            names = self.labels
+        elif self.named:
             names = self.values.columns.to_flat_index()
         else:
             names = pd.Index([f"{self.prefix}{j}" for j in range(self.values.shape[1])], dtype=object)
@@ -84,14 +89,20 @@ class Table:
     def select(self, columns: Integers | list[int]) -> "Table":
         """The table of some of the columns."""
         positions = np.asarray(columns, np.int64) if self.positions is None else self.positions[columns]
-        return Table(self.values, self.index, self.prefix, positions)
+        return Table(self.values, self.index, self.prefix, positions, self.labels)
+
+    def called(self, names: pd.Index) -> "Table":
+        """The same columns under other names."""
+        assert self.positions is None
+        return Table(self.values, self.index, labels=names)
 
     def only(self, columns: Integers) -> "Table":
         """The same as `select`, but without keeping a DataFrame's other columns."""
         chosen = self.select(columns)
         if not isinstance(self.values, pd.DataFrame) or chosen.width == self.values.shape[1]:
             return chosen
-        return Table(self.values.iloc[:, chosen.positions], self.index, self.prefix)
+        labels = None if self.labels is None else chosen.names
+        return Table(self.values.iloc[:, chosen.positions], self.index, self.prefix, None, labels)
 
     def column(self, j: int) -> Vector:
         """One column, in its own type."""
@@ -170,6 +181,10 @@ def as_table(value: Any, label: str, prefix: str = "x") -> Table:
         return Table(_native_frame(value), value.index)
     if isinstance(value, pd.Series):
         return Table(_native_frame(value.to_frame()), value.index, prefix if value.name is None else None)
+    if is_annotated(value):
+        matrix = matrix_of(value, label)
+        values = matrix if isinstance(matrix, Backed) else as_table(matrix, label).values
+        return Table(values, value.obs.index, labels=pd.Index(value.var_names).rename(None))
     if isinstance(value, pd.MultiIndex):
         value = value.to_flat_index()
     if isinstance(value, pd.Index | pd.api.extensions.ExtensionArray):

@@ -1,0 +1,198 @@
+"""A contrast's sandwich in two parts: from the units that raise its estimate, and from those that lower it.
+
+For two groups these are Welch's two terms. Each is unbiased under equal variances within its side, as Bell
+and McCaffrey's is, and has their degrees of freedom.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from ..arrays import Booleans, Floats, Integers, by_group, ratio
+from ..engine import Projection
+from ..models import Design, Sample
+from ..tolerances import FAINT, LEAST_ROOM, TINY
+from .joint import whiteners
+
+_NEGLIGIBLE = 1e-7  # of a contrast's largest loading: the rest is rounding
+_BYSTANDER = 0.1  # of the typical squared loading on its side, below which a row says little of the contrast
+_APART = 0.6  # the whole's degrees of freedom against those of independent sides; for pairs it is a half
+_IN_SPAN = 0.5  # the units' residuals have eigenvalues near 0 and 1
+
+
+class Sides(NamedTuple):
+    """One entry a response. The first three have a column for each side."""
+
+    observed: Floats
+    expected: Floats  # at a dispersion of 1
+    df: Floats
+    rest: Floats  # the dispersion among the rows that add next to nothing to either side; 0 without any
+
+
+@dataclass(frozen=True, eq=False)
+class Geometry:
+    """One contrast under one or more sets of weights, each along the first axis.
+
+    Rows are scaled by the root of their curvature, so that the estimate is the `loadings` times the rows.
+    """
+
+    sample: Sample
+    basis: Floats  # orthonormal, shaped (sets, coefficients, rows)
+    loadings: Floats
+    shared: "Geometry | None" = None  # that under the sample's own weights, which says where the sides are
+
+    @classmethod
+    def of(cls, design: Design, projection: Projection, contrast: Floats) -> Self:
+        """Under the sample's weights. `projection` is that on all the design's columns."""
+        columns, basis = design.columns, projection.basis
+        if design.intercept:  # so that a large mean costs no precision
+            origin = np.r_[0.0, columns[1:, 0]]
+            columns, contrast = columns - origin[:, None], contrast - contrast[0] * origin
+        coordinates = (columns * projection.root_weights) @ basis.T
+        sizes = np.maximum(np.linalg.norm(coordinates, axis=1), TINY)
+        loadings = np.linalg.lstsq(coordinates / sizes[:, None], contrast / sizes)[0] @ basis
+        loadings[np.abs(loadings) < _NEGLIGIBLE * np.abs(loadings).max()] = 0.0
+        return cls(design.sample, basis[None], loadings[None])
+
+    def reweighted(self, curvatures: Floats) -> tuple[Floats, Floats]:
+        """What `under` needs, for each row of `curvatures`. Every contrast of the design shares it."""
+        scaled = self.basis * np.sqrt(curvatures / self.sample.weights)[:, None]
+        whiten = whiteners(scaled @ scaled.mT, FAINT)[0]
+        return whiten, whiten @ scaled
+
+    def under(self, whiten: Floats, basis: Floats) -> "Geometry":
+        """The same contrast under other weights."""
+        coordinates = whiten @ (self.basis[0] @ self.loadings[0])
+        return Geometry(self.sample, basis, (coordinates[:, None] @ basis)[:, 0], self)
+
+    @staticmethod
+    def leading(geometries: list["Geometry"]) -> "Geometry":
+        """Stands for several contrasts in `unit_residuals`: each cluster as in the one where it counts most."""
+        first = geometries[0]
+        if first.sample.clusters is None or len(geometries) == 1:
+            return first
+        masses = np.vstack([(own.shared or own).masses for own in geometries])
+        chosen = (masses / masses.sum(axis=1, keepdims=True)).argmax(axis=0)[first.sample.clusters]
+        loadings = np.sum([own.loadings * (chosen == j) for j, own in enumerate(geometries)], axis=0)
+        return Geometry(first.sample, first.basis, loadings, first.shared)
+
+    def influences(self, residuals: Floats) -> Floats:
+        """Each unit's, enlarged so that its square is unbiased. `residuals` are scaled as the rows are."""
+        if self.sample.clusters is None:
+            return residuals * (self.loadings * self._enlargement)
+        return self._by_unit(residuals * self.loadings) * self._enlargement
+
+    def sides(self, residuals: Floats, influences: Floats) -> Sides:
+        """Where the sides are not `apart`, each gets half of the whole."""
+        shared, count = self.shared or self, len(residuals)
+        observed, expected = np.square(influences) @ shared.members.T, self.masses @ shared.members.T
+        (df, whole), rest = self._df, np.zeros(count)
+        if shared.apart:
+            df = df * np.minimum(ratio(whole, satterthwaite(expected, df)), 1.0)[:, None]
+        else:
+            halves = np.full((2, 2), 0.5)
+            observed, expected, df = observed @ halves, expected @ halves, whole[:, None] * halves[0]
+        if (bystanders := shared._bystanders).any():
+            room = self.room[:, bystanders] * (residuals[:, bystanders] != 0)
+            rest = ratio(np.square(residuals[:, bystanders]).sum(axis=1), room.sum(axis=1))
+        return Sides(observed, *(np.broadcast_to(own, (count, 2)) for own in (expected, df)), rest)
+
+    def unit_residuals(self, residuals: Floats) -> Floats:
+        """One for each unit, of about the same variance however much the unit counts in the estimate."""
+        if self.sample.clusters is None:
+            return residuals
+        return ratio(self._by_unit(residuals * self.loadings), np.sqrt(self.masses))
+
+    def residual_span(self) -> Floats:
+        """Orthonormal rows that span the `unit_residuals`."""
+        fitted, present = self.basis[0], np.ones(self.sample.n_units)
+        if self.sample.clusters is not None:
+            fitted, present = ratio(self._fitted[0], np.sqrt(self.masses)), 1.0 * (self.masses[0] > 0)
+        sizes, axes = np.linalg.eigh(np.diag(present) - fitted.T @ fitted)
+        return axes[:, sizes > _IN_SPAN].T
+
+    @cached_property
+    def masses(self) -> Floats:
+        """Each unit's part of the estimate's variance, at a dispersion of 1."""
+        return self._by_unit(np.square(self.loadings))
+
+    @cached_property
+    def members(self) -> Floats:
+        """Which units are on each side, as two rows of 0 and 1."""
+        sums, sizes = self._by_unit(self.loadings)[0], self._by_unit(np.abs(self.loadings))[0]
+        lowers = sums < -_NEGLIGIBLE * sizes
+        return np.array([~lowers, lowers], float)
+
+    @cached_property
+    def apart(self) -> bool:
+        """Whether there are two sides, with residuals of their own."""
+        df, whole = self._df
+        expected = self.masses @ self.members.T
+        return bool(df.min() > 0 and whole[0] > _APART * satterthwaite(expected, df)[0])
+
+    def evenness(self, noise: Floats) -> Floats:
+        """The share of each side's degrees of freedom that is left if the units' variances go as `noise`."""
+        members = self.members if self.apart else np.ones_like(self.members)
+
+        def concentration(parts: Floats) -> Floats:
+            return ratio(members @ parts**2, (members @ parts) ** 2)
+
+        [masses] = self.masses / self.masses.sum()
+        return np.minimum(ratio(concentration(masses), concentration(masses * noise)), 1.0)
+
+    @cached_property
+    def room(self) -> Floats:
+        """The share of each unit's variance that the fit leaves in its residual: 1 - leverage, for a row."""
+        fitted = self.basis if self.sample.clusters is None else self._fitted
+        scale = np.ones(1) if self.sample.clusters is None else self.masses
+        room = 1 - ratio(np.square(fitted).sum(axis=1), scale)
+        return np.where(room > LEAST_ROOM, room, 0.0)
+
+    @cached_property
+    def _fitted(self) -> Floats:
+        """The influences' covariance is the `masses` on the diagonal, less this matrix's cross-products."""
+        return self._by_unit(self.basis * self.loadings[:, None])
+
+    @cached_property
+    def _enlargement(self) -> Floats:
+        return np.sqrt(ratio(np.ones(1), self.room))
+
+    @cached_property
+    def _df(self) -> tuple[Floats, Floats]:
+        """Of each side, and of their sum."""
+        members = (self.shared or self).members
+        total = np.maximum(self.masses.sum(axis=1, keepdims=True), TINY)  # keeps fourth powers in range
+        masses, fitted = self.masses / total, self._fitted * (self._enlargement / np.sqrt(total))[:, None]
+        diagonal = (masses**2 - np.square(fitted).sum(axis=1) ** 2) @ members.T
+        grams = np.stack([(fitted * own) @ fitted.mT for own in members], axis=1)
+        by_side = ratio((masses @ members.T) ** 2, diagonal + np.square(grams).sum(axis=(2, 3)))
+        squares = diagonal.sum(axis=1) + np.square(grams.sum(axis=1)).sum(axis=(1, 2))
+        return by_side, ratio(np.ones(len(squares)), squares)
+
+    @cached_property
+    def _bystanders(self) -> Booleans:
+        if self.sample.clusters is not None:
+            return np.zeros(len(self.sample), bool)
+        masses = self.masses[0]
+        typical = ratio(self.members @ masses**2, self.members @ masses) @ self.members
+        return masses < _BYSTANDER * typical
+
+    def _by_unit(self, values: Floats) -> Floats:
+        if self.sample.clusters is None:
+            return values
+        members, bounds = (self.shared or self)._clusters
+        return np.add.reduceat(values[..., members], bounds[:-1], axis=-1)
+
+    @cached_property
+    def _clusters(self) -> tuple[Integers, Integers]:
+        assert self.sample.clusters is not None
+        return by_group(self.sample.clusters)
+
+
+def satterthwaite(parts: Floats, df: Floats) -> Floats:
+    """The degrees of freedom of a sum of independent variances, which lie along the last axis."""
+    shares = ratio(parts, parts.sum(axis=-1, keepdims=True))
+    spread = ratio(np.square(shares), df).sum(axis=-1)
+    return ratio(np.ones(spread.shape), spread)
