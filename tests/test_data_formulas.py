@@ -167,7 +167,7 @@ def test_a_survival_response_is_evaluated(table):
         ("y ~ a + typo", "no such column"),
         ("y ~ a + y", "also among"),
         ("y ~ a + offset(b)", "offset="),
-        ("y ~ a | f", "strata="),
+        ("y ~ a | f", "absorb="),
         ("y ~ a +", "Cannot read"),
         ("y ~ log(a)", "undefined in"),
         ("log(y) ~ a", "undefined in"),

@@ -215,7 +215,7 @@ def test_a_factor_with_one_level_is_flagged_and_stands_in_for_nothing(table):
         (lambda t: pt.fit(t.a.to_numpy(), t.y, weights=t.w[::-1]), "no index to say"),
         (lambda t: pt.fit({"a": t.a[::-1], "b": t.b}, t.y.to_numpy()), "different indexes"),
         (lambda t: pt.fit(t[["a"]], t.y, cluster="unit"), "no data="),
-        (lambda t: pt.fit("y ~ a", data=t, cluster=["unit", "s"]), "one column"),
+        (lambda t: pt.fit("y ~ a", data=t, weights=["a", "y"]), "one column"),
         (lambda t: pt.fit(t[["a", "y"]], t.y), "also among"),
         (lambda t: pt.screen(t[["a", "y"]], t.y), "also among"),
         (lambda t: pt.fit(t[["a"]].assign(z=None), t.y), "No rows are left"),

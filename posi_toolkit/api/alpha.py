@@ -3,7 +3,7 @@
 from typing import Any
 
 from ..data import Inputs, read_study
-from ..inference import OneModel, best_alpha
+from ..inference import OneModel, best_alpha, design_of_one
 from ..losses import NegativeBinomial
 
 
@@ -17,6 +17,7 @@ def estimate_alpha(
     offset: Any = None,
     counts: Any = None,
     strata: Any = None,
+    absorb: Any = None,
 ) -> float:
     """The maximum likelihood alpha of one negative binomial model, for `NegativeBinomial`.
 
@@ -25,7 +26,7 @@ def estimate_alpha(
 
     Parameters
     ----------
-    X, y, data, intercept, weights, offset, counts, strata
+    X, y, data, intercept, weights, offset, counts, strata, absorb
         As in `fit`.
 
     Examples
@@ -38,5 +39,7 @@ def estimate_alpha(
     0.5
     """
     family = NegativeBinomial(1.0)
-    inputs = Inputs(X, y, data, family, intercept, weights, offset, counts=counts, strata=strata)
-    return best_alpha(OneModel.of(read_study(inputs).design()).objective)
+    inputs = Inputs(
+        X, y, data, family, intercept, weights, offset, counts=counts, strata=strata, absorb=absorb
+    )
+    return best_alpha(OneModel.of(design_of_one(read_study(inputs))).objective)

@@ -9,7 +9,7 @@ import pandas as pd
 from ..arrays import Floats
 from ..certificates import Equation
 from ..checks import check_flags, check_number, check_positive
-from ..data import Inputs, read_matrix, read_reported, read_study, read_target
+from ..data import Inputs, dummies_for, read_matrix, read_reported, read_study, read_target
 from ..errors import InputError
 from ..inference import OneModel
 from ..losses import Family
@@ -39,7 +39,7 @@ def certify(
     X, y, data, family, intercept, constraints
         As in `fit`.
     **per_row
-        `weights`, `offset`, `trials`, `counts`, `strata`, `cluster` and `serial`, as in `fit`.
+        `weights`, `offset`, `trials`, `counts`, `strata`, `absorb`, `cluster` and `serial`, as in `fit`.
 
     Returns
     -------
@@ -52,9 +52,20 @@ def certify(
     >>> found.to_frame()[["lower", "upper"]].round(3).loc["Intercept"].tolist()
     [2.298, 2.308]
     """
-    if unknown := set(per_row) - {"weights", "offset", "trials", "counts", "strata", "cluster", "serial"}:
+    if unknown := set(per_row) - {
+        "weights",
+        "offset",
+        "trials",
+        "counts",
+        "strata",
+        "absorb",
+        "cluster",
+        "serial",
+    }:
         raise TypeError(f"certify() got an unexpected keyword argument {min(unknown)!r}")
-    design = read_study(Inputs(X, y, data, family, intercept, **per_row)).design()
+    design = dummies_for(
+        read_study(Inputs(X, y, data, family, intercept, **per_row)).design(), "A certificate"
+    )
     start = None if constraints is None else np.nan_to_num(read_reported(target, design.names, design))
     return certify_at(OneModel.of(design, constraints, start), target, hessian)
 

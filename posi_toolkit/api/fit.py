@@ -6,7 +6,7 @@ from ..checks import check_choice
 from ..data import Inputs, read_start, read_study
 from ..engine import EXPLANATIONS
 from ..errors import listed, warn
-from ..inference import VARIANCES, OneModel
+from ..inference import VARIANCES, OneModel, design_of_one
 from ..losses import Family
 from ..results import FitResult, describe_flags
 
@@ -25,6 +25,7 @@ def fit(
     cluster: Any = None,
     serial: bool | int = False,
     strata: Any = None,
+    absorb: Any = None,
     variance: str = "guarded",
     constraints: Any = None,
     start: Any = None,
@@ -53,8 +54,9 @@ def fit(
         The number of independent trials of which a binomial or probit response is the proportion.
     counts : per-row values, optional
         How many identical observations each row stands for. The result is that of the repeated rows.
-    cluster : per-row labels, optional
-        Rows with the same label may depend on each other in any way.
+    cluster : per-row labels or a list of two, optional
+        Rows with the same label may depend on each other in any way. With two columns, so may rows that
+        share either.
     serial : bool or int
         The rows are a time series, in order. Consecutive blocks are treated as clusters. A number is
         their length; with True, the more persistent the series, the longer they are.
@@ -62,6 +64,9 @@ def fit(
         Each stratum has its own intercept, which is not among the coefficients, or for Cox its own
         baseline hazard. For "binomial" the strata are matched sets, and the estimate is conditional on
         their numbers of cases.
+    absorb : per-row labels or a list of them, optional
+        Fixed effects that add, such as ``["firm", "year"]``. They may have a million levels, and are never
+        reported.
     variance : {"guarded", "hc0", "hc3", "model"}
         "guarded" keeps its level in small samples. "hc0" is the plain sandwich with normal
         quantiles, "hc3" its jackknife, and "model" the classical variance.
@@ -89,8 +94,10 @@ def fit(
     1.0
     """
     check_choice("variance", variance, VARIANCES)
-    inputs = Inputs(X, y, data, family, intercept, weights, offset, trials, counts, cluster, serial, strata)
-    design = (study := read_study(inputs)).design()
+    inputs = Inputs(
+        X, y, data, family, intercept, weights, offset, trials, counts, cluster, serial, strata, absorb
+    )
+    design = design_of_one(study := read_study(inputs), constraints)
     model = OneModel.of(design, constraints, first := read_start(start, design))
     recipe, restriction, reported = study.recipe, model.restriction, design.reported_columns
     if constraints is not None:

@@ -34,6 +34,7 @@ def posi(
     cluster: Any = None,
     serial: bool | int = False,
     strata: Any = None,
+    absorb: Any = None,
     variance: str = "guarded",
     level: float = 0.95,
     balanced: bool = False,
@@ -52,7 +53,7 @@ def posi(
 
     Parameters
     ----------
-    X, y, data, family, intercept, weights, offset, trials, counts, cluster, serial, strata, variance
+    X, y, data, family, intercept, weights, offset, trials, counts, cluster, serial, strata, absorb, variance
         As in `fit`. All the models share one set of rows, and a factor enters and leaves whole.
     max_size : int, optional
         The most terms in a model, not counting forced ones.
@@ -105,7 +106,9 @@ def posi(
     """
     run = Resampling.of(variance, level, n_resamples, rng, Runner(n_jobs, executor, progress))
     check_flags(balanced=balanced)
-    inputs = Inputs(X, y, data, family, intercept, weights, offset, trials, counts, cluster, serial, strata)
+    inputs = Inputs(
+        X, y, data, family, intercept, weights, offset, trials, counts, cluster, serial, strata, absorb
+    )
     study = read_study(inputs, in_parts=max_size is not None or models is not None)
     designs = response_forms(study.design(), responses)
     rules = max_size, always, focus, models, alternatives, hierarchy, max_models, cover_intercept

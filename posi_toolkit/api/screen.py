@@ -26,6 +26,7 @@ def screen(
     cluster: Any = None,
     serial: bool | int = False,
     strata: Any = None,
+    absorb: Any = None,
     variance: str = "guarded",
     test: str = "auto",
     alternative: str = "two-sided",
@@ -44,7 +45,7 @@ def screen(
     X : DataFrame, array, sparse matrix or formula
         The features, in columns. A missing value takes its row out for that feature only. Each term
         of a formula is a feature, and an interaction is fitted beside the formula's terms within it.
-    y, data, family, intercept, weights, offset, trials, counts, cluster, serial, strata, variance
+    y, data, family, intercept, weights, offset, trials, counts, cluster, serial, strata, absorb, variance
         As in `fit`.
     adjust : DataFrame, array, names in `data`, or formula such as "~ age + sex", optional
         Covariates in every model.
@@ -77,5 +78,7 @@ def screen(
     check_flags(intervals=intervals)
     check_choice("alternative", alternative, SIDES)
     plan = Plan(run.seed, run.n_draws, test, variance, alternative, bool(intervals and run.n_draws))
-    inputs = Inputs(X, y, data, family, intercept, weights, offset, trials, counts, cluster, serial, strata)
+    inputs = Inputs(
+        X, y, data, family, intercept, weights, offset, trials, counts, cluster, serial, strata, absorb
+    )
     return ScreenResult._of(read_screen(inputs._replace(adjust=adjust)), plan, run)

@@ -33,6 +33,7 @@ def split_posi(
     cluster: Any = None,
     serial: bool | int = False,
     strata: Any = None,
+    absorb: Any = None,
     variance: str = "guarded",
     level: float = 0.95,
     n_resamples: int = 2000,
@@ -49,14 +50,14 @@ def split_posi(
 
     Parameters
     ----------
-    X, y, data, family, adjust, intercept, weights, offset, trials, counts, cluster, serial, strata, variance
+    X, y, data, family, adjust, intercept, weights, offset, trials, counts, cluster, serial, strata, absorb
         As in `screen`, except that `weights` cannot be a function. The `adjust` terms are in every model.
         The observations of a row with `counts` are shared between the parts.
     keep : int
         How many of the strongest features go on. An interaction brings the terms within it.
     fraction : float
         The share of the rows, or clusters, that is screened.
-    max_size, level, n_resamples, rng, n_jobs, executor, progress
+    max_size, variance, level, n_resamples, rng, n_jobs, executor, progress
         As in `posi`.
 
     Returns
@@ -80,7 +81,9 @@ def split_posi(
         raise InputError(f"keep={keep} gives more than {MAX_MODELS:,} models. Keep fewer, or set max_size.")
     if callable(weights):
         raise InputError("weights must be one number a row here, not a function.")
-    inputs = Inputs(X, y, data, family, intercept, weights, offset, trials, counts, cluster, serial, strata)
+    inputs = Inputs(
+        X, y, data, family, intercept, weights, offset, trials, counts, cluster, serial, strata, absorb
+    )
     study = read_screen(inputs._replace(adjust=adjust))
 
     first, rest = split_counts(study, fraction, run.seed)

@@ -90,7 +90,10 @@ def _inflation(near: Expansion, sizes: Floats, covered: Booleans, intercept: boo
     if intercept:
         scores = near.at.slope / np.sqrt(sample.repeats)
         if sample.clusters is not None:
-            scores = np.array([np.bincount(sample.clusters, slope) for slope in near.at.slope])
+            sets = [own for own in (sample.clusters, sample.second_clusters) if own is not None]
+            scores = np.array(
+                [np.hstack([np.bincount(own, slope) for own in sets]) for slope in near.at.slope]
+            )
         of_average = (scores**2).sum(axis=1) / np.abs(near.at.curve.sum(axis=1))
         ratios[:, 0] = np.maximum(np.where(covered[:, 0], ratios[:, 0], 0.0), of_average)
     return ratios.max(axis=1)

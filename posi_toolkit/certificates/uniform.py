@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from ..arrays import Booleans, Floats, Integers, blocks
+from ..data import can_have_dummies
 from ..engine import ALIASES, Status, solve_model, standardise
 from ..inference import Estimates, estimates
 from ..models import Block
@@ -32,9 +33,21 @@ class UniformCheck:
 
     @property
     def work(self) -> float:
-        """The cells of all the models' designs, unless the family alone decides the outcome."""
+        """The cells of all the models' designs, unless the family or too many effects decide the outcome."""
         collection, sample = self.collection, self.collection.design.sample
-        return len(collection) * len(sample) * collection.width if sample.family.checkable else 0.0
+        if not (sample.family.checkable and can_have_dummies(collection.design)):
+            return 0.0
+        return (
+            len(collection)
+            * len(sample)
+            * (collection.width + (sample.effects.n_levels if sample.effects else 0))
+        )
+
+    def with_dummies(self) -> Self:
+        """The same, ready to run: a proof must hold in the direction of each fixed effect too."""
+        return (
+            replace(self, collection=self.collection.with_dummies("The C-condition")) if self.work else self
+        )
 
     def at_null(self) -> Self:
         """The same at zero slopes, with the intercepts and a screen's covariates at their own fit."""
@@ -51,7 +64,7 @@ class UniformCheck:
         return self.collection.cut(_STACKS * STACK_SIZE * count / self.work) if self.work else [range(count)]
 
     def __call__(self, part: range) -> Iterator[Measured]:
-        if self.work:
+        if self.work and self.collection.design.sample.effects is None:
             found = self._check(self.collection.batch(part), part)
         elif self.collection.design.sample.family.curvature == 0:
             found = _alike(len(part), 0.0, 0.0, 1.0, Status.OK)
@@ -120,8 +133,9 @@ class _Pool:
 
     def __init__(self, batch: Batch) -> None:
         self.fitter, self.added = fitter, added = batch.collection.fitter, batch.added
-        columns = fitter.columns if added is None else np.concatenate([fitter.columns, added.values])
-        self.covered = np.r_[fitter.covered, np.ones(len(columns) - len(fitter.covered), bool)]
+        columns = fitter.columns if added is None else np.concatenate([fitter.columns, added.every])
+        reported = np.arange(len(columns) - len(fitter.covered)) < (0 if added is None else len(added.values))
+        self.covered = np.r_[fitter.covered, reported]
         self.gaps, cox = np.isnan(columns), fitter.sample.family.survival
         if self.gaps.any():
             typical = np.take_along_axis(columns, self.gaps.argmin(axis=1)[:, None], axis=1)

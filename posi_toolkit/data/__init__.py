@@ -2,6 +2,7 @@
 
 from .coefficients import read_combinations, read_matrix, read_reported, read_start, read_target
 from .design import check_scale, new_rows
+from .effects import can_have_dummies, dummies_for, levels_of_new_rows
 from .fitted import read_choice
 from .inputs import Inputs, as_family
 from .leverage import leverage_weights

@@ -1,4 +1,4 @@
-"""The intercept, the covariates and the strata's dummies as a `Design`, and as columns for new rows."""
+"""The intercept and the covariates as a `Design`, and as columns for new rows."""
 
 from collections.abc import Container, Hashable, Mapping
 from dataclasses import dataclass, replace
@@ -13,10 +13,10 @@ from ..errors import InputError
 from ..losses import ConditionalLogit, Family
 from ..models import INTERCEPT, Design, Sample
 from ..models.limits import check_size, extreme_units, rescale
-from ..tables import Coded, Coding, Factor, Kept, Rows, as_numbers, codes_among, finite_numbers
-from ..tables.table import Table, as_table, refuse_duplicates
-from .options import RowOptions
-from .units import MANY_LEVELS, MANY_STRATA, refuse_small_groups
+from ..tables import Coded, Coding, Kept, Rows, as_numbers, finite_numbers
+from ..tables.table import as_table, refuse_duplicates
+from .effects import refuse_biased_effects
+from .units import MANY_LEVELS, refuse_small_groups
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,8 +26,6 @@ class DesignEncoder:
     names: tuple[Hashable, ...]
     intercept: bool
     coding: Coding
-    strata: Factor | None
-    strata_names: list[Hashable] | None
 
     @property
     def levels(self) -> Mapping[Hashable, pd.Index]:
@@ -36,21 +34,10 @@ class DesignEncoder:
     def __call__(self, data: Any, terms: Container[int] | None = None) -> tuple[Floats, pd.Index]:
         table = as_table(data, "The new data")
         out = np.ones((len(self.names), table.length))
-        last = len(out) - (self.strata.width if self.strata else 0)
-        if self.strata:
-            self.strata.fill(out[last:], codes_among(self.strata.levels, self._strata_of(table), "strata"))
-        self.coding.fill(table, out[self.intercept : last], terms)
+        self.coding.fill(table, out[self.intercept :], terms)
         for j in np.flatnonzero(np.isinf(out).any(axis=1)):
             finite_numbers(out[j][~np.isnan(out[j])], self.names[j])
         return out, pd.RangeIndex(table.length) if table.index is None else table.index
-
-    def _strata_of(self, table: Table) -> Any:
-        if not self.strata_names:
-            raise InputError(
-                "Each stratum has its own intercept, and the strata of new rows are unknown. "
-                "To predict, fit with strata= naming columns of data."
-            )
-        return table.column(table.locate(self.strata_names, "The new data")[0])
 
 
 def order_among(kept: Kept, sample: Sample) -> Integers | None:
@@ -60,33 +47,29 @@ def order_among(kept: Kept, sample: Sample) -> Integers | None:
     return (np.cumsum(np.bincount(kept.rows)) - 1)[sample.rows]
 
 
-def assemble(
-    sample: Sample, kept: Kept, coded: Coded, intercept: bool, options: RowOptions, widest: int
-) -> Design:
-    """The design of `sample`. Without an intercept, every stratum gets a dummy."""
-    strata, intercept = None, intercept and not sample.family.conditional
+def assemble(sample: Sample, kept: Kept, coded: Coded, intercept: bool, widest: int) -> Design:
+    """The design of `sample`, whose rows are among the `kept`. Any fixed effects stay as codes."""
+    if sample.effects is not None:
+        sample = replace(sample, effects=replace(sample.effects, intercept=intercept))
+    intercept = intercept and not sample.family.conditional and sample.effects is None
     for term in coded.terms:
         if term.categorical:
             refuse_small_groups(sample, term.name, len(term.columns) + 1, MANY_LEVELS)
-    if (labels := sample.strata_labels) is not None and not sample.family.conditional:
-        refuse_small_groups(sample, "strata", len(labels), MANY_STRATA)
-        strata = Factor("strata", labels, int(intercept)) if len(labels) > intercept else None
-    widths = {term.name: len(term.columns) for term in coded.terms}
-    last = intercept + len(coded.names)
-    width = last + (strata.width if strata else 0)
-    check_size(len(sample), width, widths | {"strata": width - last}, widest)
+    refuse_biased_effects(sample)
+    widths, width = {term.name: len(term.columns) for term in coded.terms}, intercept + len(coded.names)
+    check_size(len(sample), width, widths, widest)
     if intercept and INTERCEPT in widths:
         raise InputError(
             f"The covariate {INTERCEPT!r} has the name of the intercept, which is added for you. "
             "Remove or rename it, or pass intercept=False."
         )
-    names = (*([INTERCEPT] if intercept else []), *coded.names, *(strata.names if strata else ()))
+    names = (*([INTERCEPT] if intercept else []), *coded.names)
     if len(set(names)) < len(names):
         refuse_duplicates(names)
 
     columns = np.empty((width, len(sample)))
     columns[:intercept] = 1.0
-    covariates = columns[intercept:last]
+    covariates = columns[intercept:]
     if (order := order_among(kept, sample)) is None:
         coded.fill(covariates)
     else:
@@ -97,12 +80,10 @@ def assemble(
     for j in np.flatnonzero(extreme_units(sizes, sample.unit)):
         finite_numbers(covariates[j], coded.names[j])
         raise rescale(coded.names[j], sizes[j])
-    if strata and sample.strata is not None:
-        strata.fill(columns[last:], sample.strata)
 
     terms = [replace(term, columns=tuple(j + intercept for j in term.columns)) for term in coded.terms]
-    encoder = DesignEncoder(names, intercept, coded.coding, strata, options.strata_names)
-    return Design(sample, columns, names, tuple(terms), intercept, tuple(range(last, width)), encoder)
+    encoder = DesignEncoder(names, intercept, coded.coding)
+    return Design(sample, columns, names, tuple(terms), intercept, (), encoder)
 
 
 def check_scale(scale: Any, family: Family) -> None:

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from ..arrays import Floats
 from ..checks import is_whole
@@ -13,6 +12,7 @@ from ..runtime import Portable
 from ..tables import Column, Kept, Rows, as_numbers, as_table, finite_numbers
 from .inputs import Inputs
 
+_MOST_NAMES = 5  # a longer list of text that names no column is labels, of the wrong length
 _MOST_COUNTED = 1e12
 
 
@@ -30,24 +30,29 @@ class RowOptions:
             trials = np.full(rows.length, trials)
         self.weight_function = Portable(weights) if callable(weights) else None
         given = {"weights": None if callable(weights) else weights, "trials": trials}
-        given |= {"counts": inputs.counts, "offset": inputs.offset, "cluster": inputs.cluster}
+        given |= {"counts": inputs.counts, "offset": inputs.offset}
         self.columns = {role: rows.column(value, role) for role, value in given.items() if value is not None}
         for role in ("weights", "trials", "counts"):
             if role in self.columns:
                 rows.absent |= _checked_counts(self.columns[role], role) == 0
-        self.strata_names = None if inputs.strata is None else rows.names_in(inputs.strata)
-        self.strata = [rows.column(value, "strata") for value in self.strata_names or _split(inputs.strata)]
+        self.clusters = _labels(inputs.cluster, rows, "cluster")[0]
+        if len(self.clusters) > 2:
+            raise InputError(
+                f"cluster has {len(self.clusters):,} columns, but takes one, or two for two-way clusters. "
+                "Leave out any that is nested in another."
+            )
+        self.strata, self.strata_names = _labels(inputs.strata, rows, "strata")
         if len(self.strata) > 1 and not family.survival:
             raise InputError(
                 "Several columns of strata could mean an intercept for each of their combinations, or "
                 "effects that add. For combinations, join them into one column. For additive fixed effects, "
-                "keep one in strata= and make the others terms: 'y ~ x + C(year)', with always='C(year)' "
-                "in posi."
+                "give them as absorb=."
             )
+        self.absorb, self.absorb_names = _labels(inputs.absorb, rows, "absorb")
 
     @property
     def every_column(self) -> list[Column]:
-        return [*self.columns.values(), *self.strata]
+        return [*self.columns.values(), *self.clusters, *self.strata, *self.absorb]
 
     @property
     def counts(self) -> Floats | float:
@@ -62,16 +67,19 @@ class RowOptions:
         return np.array(finite_numbers(column.values, column.name))
 
 
-def _split(strata: Any) -> list[Any]:
-    """The columns of a `strata` argument that holds values."""
-    if strata is None or (isinstance(strata, list | tuple) and not strata):
-        return []
-    if isinstance(strata, list | tuple) and isinstance(strata[0], pd.Series | np.ndarray):
-        return list(strata)
-    table = as_table(strata, "strata")
-    if table.width == 1:
-        return [strata]
-    return [table.select([j]) for j in range(table.width)]
+def _labels(value: Any, rows: Rows, role: str) -> tuple[list[Column], list[Any] | None]:
+    """The columns of an argument that may have several, and their names in `data` if it gave those."""
+    if value is None or (isinstance(value, list | tuple) and not value):
+        return [], None
+    parts = names = rows.names_in(value)
+    if names is not None and len(names) > _MOST_NAMES and not (rows.data and names[0] in rows.data):
+        parts = names = None
+    if parts is None and isinstance(value, list | tuple) and any(np.ndim(own) == 1 for own in value[:2]):
+        parts = None if isinstance(value[0], tuple | list) and len(value) == rows.length else list(value)
+    if parts is None:
+        table = as_table(value, role)
+        parts = [value] if table.width == 1 else [table.select([j]) for j in range(table.width)]
+    return [rows.column(part, role) for part in parts], names
 
 
 def _checked_counts(column: Column, role: str) -> Floats:

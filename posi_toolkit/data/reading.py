@@ -129,7 +129,7 @@ class Reader:
         from ..formula.features import FormulaFeature, lower_terms
 
         products = [[name] for name in shared.names] if isinstance(shared, Table) else shared.spellings
-        products += [[column.name] for column in self.options.strata]
+        products += [[column.name] for column in (*self.options.strata, *self.options.absorb)]
         lower = lower_terms(model, {frozenset(map(str, own)) for own in products})
         columns = np.array([term if isinstance(term, int) else -1 for term in model.terms])
         computed = {j: FormulaFeature(model, j, own, self.context) for j, own in lower.items()}

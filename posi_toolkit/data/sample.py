@@ -10,9 +10,10 @@ from ..errors import InputError
 from ..losses import Family
 from ..models import Sample, need_of_single_rows, repeated
 from ..tables import Kept, Response
+from .effects import with_absorbed, with_strata_as_effects
 from .options import RowOptions
 from .response import code_response, code_survival, refuse_bare_proportions, split_trials
-from .units import as_matched, cluster_codes, is_matched, serial_blocks, strata_codes, with_strata_as_units
+from .units import as_matched, cluster_fields, is_matched, serial_blocks, strata_codes, with_strata_as_units
 
 
 def build_sample(
@@ -21,9 +22,7 @@ def build_sample(
     """One row for each of the kept ones, in the caller's order."""
     _check_pairing(family, "time" in response)
     given = options.columns
-    clusters = cluster_labels = strata = strata_labels = start = stop = None
-    if "cluster" in given:
-        clusters, cluster_labels = cluster_codes(kept.part_of(given["cluster"]))
+    strata = strata_labels = start = stop = None
     if options.strata:
         strata, strata_labels = strata_codes([kept.part_of(column) for column in options.strata])
     if family.survival:
@@ -36,7 +35,7 @@ def build_sample(
     repeats = np.ones(len(y)) if kept.counts is None else kept.counts.astype(float)
     prior, offset = options.numbers("weights", kept, 1.0), options.numbers("offset", kept, 0.0)
     prior /= prior.max()
-    return Sample(
+    sample = Sample(
         family=family,
         response=name,
         y=np.array(y),
@@ -46,8 +45,7 @@ def build_sample(
         rows=kept.rows,
         index=index if len(kept.rows) == len(index) else index.take(kept.rows),
         counts=kept.counts,
-        clusters=clusters,
-        cluster_labels=cluster_labels,
+        **cluster_fields([kept.part_of(column) for column in options.clusters]),
         serial=options.serial is not None,
         chosen_blocks=isinstance(options.serial, bool | np.bool_),
         strata=strata,
@@ -62,6 +60,7 @@ def build_sample(
         dropped=kept.dropped,
         missing=kept.missing,
     )
+    return with_absorbed(sample, [kept.part_of(column) for column in options.absorb], options.absorb_names)
 
 
 def arrange(sample: Sample, options: RowOptions, kept: Kept, repeat_up_to: float) -> Sample:
@@ -78,7 +77,7 @@ def arrange(sample: Sample, options: RowOptions, kept: Kept, repeat_up_to: float
     if options.serial is not None:
         codes, labels = serial_blocks(sample.n, options.serial)
         sample = replace(sample, clusters=codes[sample.places], cluster_labels=labels)
-    return with_strata_as_units(sample)
+    return with_strata_as_effects(with_strata_as_units(sample), options.strata_names)
 
 
 def _sorted(sample: Sample, order: Integers) -> Sample:

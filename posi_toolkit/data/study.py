@@ -12,6 +12,7 @@ from ..losses import Family
 from ..models import Design
 from ..tables import Features, Kept, Response, Table, TableCovariates, Vector, column_feature
 from .design import assemble, order_among
+from .effects import prefers_dummies, with_dummies
 from .options import RowOptions
 from .recipe import Recipe
 from .sample import arrange, build_sample
@@ -60,6 +61,7 @@ class Study:
     widest: int  # the most columns that a design may have
     source: FeatureSource | None
     recipe: Recipe  # its fingerprint lacks the features that are plain numbers, which a sweep reads
+    dummies: bool = False  # whether fixed effects are columns however many they are
 
     def take(self, counts: Integers) -> Self:
         """The study of so many observations of each of the caller's rows."""
@@ -72,7 +74,8 @@ class Study:
         sample = build_sample(self.family, self.response, self.response_name, options, kept, self.index)
         sample = arrange(sample, options, kept, repeat_up_to)
         coded = self.covariates.code(kept, self._spanned)
-        return assemble(sample, kept, coded, self.intercept, options, self.widest)
+        design = assemble(sample, kept, coded, self.intercept, self.widest)
+        return with_dummies(design) if self.dummies or prefers_dummies(design) else design
 
     def features(self, design: Design) -> Features:
         """A screen's features, on the rows of the study's design."""
@@ -90,4 +93,4 @@ class Study:
     @property
     def _spanned(self) -> bool:
         """Whether the model has a constant already, so that every factor needs a reference level."""
-        return self.intercept or self.family.conditional or bool(self.options.strata)
+        return self.intercept or self.family.conditional or bool(self.options.strata or self.options.absorb)

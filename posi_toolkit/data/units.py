@@ -1,5 +1,6 @@
 """Groups of rows: clusters, blocks of a series and strata, and what small strata call for."""
 
+import itertools
 from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any
@@ -11,7 +12,7 @@ from ..arrays import Integers
 from ..checks import check_whole
 from ..errors import InputError
 from ..losses import Binomial, ConditionalLogit
-from ..models import Design, Sample
+from ..models import Design, Sample, straddles
 from ..tables import Column, read_labels
 
 # The scores of a stratum's rows are tied together, which row-by-row errors miss by 1 / (its size).
@@ -47,7 +48,21 @@ def with_fewer_blocks(design: Design, count: float) -> Design:
     return design.with_sample(clusters=sample.places * count // sample.n, cluster_labels=pd.RangeIndex(count))
 
 
-def cluster_codes(column: Column) -> tuple[Integers, pd.Index]:
+def cluster_fields(columns: list[Column]) -> dict[str, Any]:
+    """A `Sample`'s clusters. Of two sets, one that is nested in the other adds nothing."""
+    sets = [(column.name, *_cluster_codes(column)) for column in columns]
+    for finer, coarser in itertools.permutations(sets, 2):
+        if not straddles(finer[1], coarser[1]).any():
+            sets = [coarser]
+    found: dict[str, Any] = {"cluster_names": tuple(name for name, _, _ in sets)}
+    for fields, own in zip(
+        [("clusters", "cluster_labels"), ("second_clusters", "second_labels")], sets, strict=False
+    ):
+        found.update(zip(fields, own[1:], strict=True))
+    return found
+
+
+def _cluster_codes(column: Column) -> tuple[Integers, pd.Index]:
     """Codes and labels of clusters."""
     codes, labels = read_labels(column.values, column.name)
     if len(labels) < 2:

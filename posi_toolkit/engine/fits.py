@@ -16,7 +16,9 @@ class Fits(NamedTuple):
     """One entry for each reported coefficient, or contrast, of each model in turn."""
 
     model: Integers  # its place in the block
-    column: Integers  # `NO_COLUMN` for a contrast, or for the one entry of a model with no columns
+    # Declared contrasts are numbered after the fitter's columns. Any other has `NO_COLUMN`, as does the one
+    # entry of a model with no columns.
+    column: Integers
     status: Integers  # a `Status`
     directions: Floats  # the influences by unit, at length 1, in single precision; zeros for a status
     estimate: Floats  # NaN where it is not finite and unique
@@ -58,14 +60,22 @@ class Added(NamedTuple):
     """Columns that are numbered after a fitter's own, and always reported. NaN takes a row out of a model.
 
     Only a weight function needs their `names`. It sees `seen`, if that is given, in place of the values.
+    Each may have a column `beside` it, with the same gaps. Those are numbered last, and are not reported.
     """
 
     values: Floats
     names: Sequence[Hashable] = ()
     seen: Floats | None = None
+    beside: Floats | None = None
+
+    @property
+    def every(self) -> Floats:
+        """All of the columns, as they are numbered."""
+        return self.values if self.beside is None else np.vstack([self.values, self.beside])
 
     def take(self, which: Integers) -> "Added":
         """Some of the columns, by rising position."""
         if len(which) == len(self.values):
             return self
-        return Added(self.values[which], [self.names[j] for j in which] if len(self.names) else ())
+        names = [self.names[j] for j in which] if len(self.names) else ()
+        return Added(self.values[which], names, None, None if self.beside is None else self.beside[which])

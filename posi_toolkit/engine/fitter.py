@@ -3,21 +3,26 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
-from ..arrays import Booleans, Floats, Integers, read_only
+from ..arrays import Booleans, Floats, Integers, blocks, joined, ratio, read_only
 from ..kernels import state
 from ..kernels.loops import derivative_loop, value_loop
 from ..kernels.models import fit_models
 from ..losses import Dispersion, Gaussian, SingleIndex
 from ..models import Block, Design, Sample
-from .fits import NO_COLUMN, Added, Fits, FittedRows
+from .fits import Added, Fits, FittedRows
+from .profiled import Profiled
 from .projection import Projection
+from .request import Request
+from .two_way import combined
+from .ways import Way, ways_of
 from .weighting import reweight
-from .workspace import RowIndex, Workspace, allocate, index_rows
+from .within import Within
+from .workspace import Workspace, allocate
 
 # The last Newton step, in standard errors. It is still taken, so the estimate's error is about its
 # square; the variances are those from just before it.
@@ -25,24 +30,28 @@ EXACT, QUICK = 1e-10, 1e-6
 
 _DISPERSIONS = {Dispersion.PEARSON: state.PEARSON, Dispersion.RATIO: state.RATIO, Dispersion.ONE: state.UNIT}
 _STEP_LIMIT = 0.02  # a converged step changes no row's log curvature by more
+_PROFILED_CELLS = 2**18  # of the models whose effects are fitted side by side
 _SLOPE_ROUNDING, _PREDICTOR_ROUNDING = 1e-11, 1e-14  # relative, once a fit has converged
 
 
 class Absorbed(NamedTuple):
-    """Columns that were projected out of a linear problem. Its models then go without them."""
+    """Columns, or fixed effects, that were projected out of a linear problem. Its models go without them."""
 
     columns: Booleans
-    projection: Projection
-    leverage: Floats | None  # each observation's, among those columns
+    projection: Projection | Within
+    rank: int
+    jackknife: Sequence[Floats]  # for each of the fitter's ways, as from `Way.absorbed`; or none
     noise_floor: float  # that of the response before the projection
+    ways: Sequence[Way] = ()  # those of the sample with its effects, whose rows are sorted by cell
 
 
 class Run(NamedTuple):
-    """What the kernel leaves. The workspace is the last model's, and is for the engine alone."""
+    """What the kernel leaves. The workspace and `columns` are the last model's, and for the engine alone."""
 
     fits: Fits
     workspace: Workspace
     rows: FittedRows
+    columns: Floats  # as the kernel saw them, if the model has every one
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +69,8 @@ class Fitter:
     max_iterations: int = 200
     with_loss: bool = False  # whether to find each model's total loss
     absorbed: Absorbed | None = None
+    declared: Floats | None = None  # contrasts by column, each reported in the models that hold its columns
+    start_eta: Floats | None = None  # with fixed effects, the predictors that go with `start`
     penalty: Floats | None = None  # adds coef' penalty coef / 2 to the whole model, which has no intercept
 
     @classmethod
@@ -84,6 +95,11 @@ class Fitter:
     def n_absorbed(self) -> int:
         return 0 if self.absorbed is None else int(self.absorbed.columns.sum())
 
+    @property
+    def needed(self) -> Booleans:
+        """The columns that are reported, alone or in a contrast."""
+        return self.covered if self.declared is None else self.covered | self.declared.any(axis=0)
+
     def present(self, block: Block) -> Block:
         """The same models, less any absorbed columns."""
         if self.absorbed is None:
@@ -92,31 +108,40 @@ class Fitter:
 
     def warmed(self, base: Sequence[int]) -> Self:
         """The same, starting every model from the fit of the `base` columns that they share."""
-        if not len(base) or self.linear or not self.sample.family.convex:
+        with_effects = self.sample.effects is not None
+        if not (len(base) or with_effects) or self.linear or not self.sample.family.convex:
             return self
-        estimates = self.covering_all().fit(Block.of([base])).estimate
-        if np.isnan(estimates).any():
+        fits, rows = self.fitted_rows(Block.of([base]))
+        if np.isnan(estimates := fits.estimate[: len(base)]).any() or np.isnan(fits.hc0).all():
             return self
         start = np.zeros(len(self.columns))
         start[list(base)] = estimates
-        return replace(self, start=start)
+        return replace(self, start=start, start_eta=rows.eta[0] if with_effects else None)
 
     def covering_all(self) -> Self:
         """The same, reporting every coefficient."""
-        return replace(self, covered=np.ones(len(self.columns), bool))
+        return replace(self, covered=np.ones(len(self.columns), bool), declared=None)
 
     def without_clusters(self) -> Self:
         """The same estimates, more quickly, where no variance is needed."""
-        return replace(self, sample=replace(self.sample, clusters=None))
+        return replace(self, sample=self.sample.clustered_by(None))
 
-    def fit(self, block: Block, added: Added | None = None, *, directions: bool = False) -> Fits:
-        """Fit a block of models."""
-        return self.run(block, added, directions=directions).fits
+    def fit(
+        self,
+        block: Block,
+        added: Added | None = None,
+        *,
+        directions: bool = False,
+        responses: Floats | None = None,
+    ) -> Fits:
+        """Fit a block of models: to the sample's response, or each to its row of `responses`."""
+        return self._in_parts(block, added, responses, directions=directions)[0]
 
-    def fitted_rows(self, block: Block, added: Added | None = None) -> tuple[Fits, FittedRows]:
+    def fitted_rows(
+        self, block: Block, added: Added | None = None, responses: Floats | None = None
+    ) -> tuple[Fits, FittedRows]:
         """The same, with every coefficient and every row, but without regard to clusters."""
-        fits, _, rows = self.without_clusters().covering_all().run(block, added, by_row=True)
-        return fits, rows
+        return self.without_clusters().covering_all()._in_parts(block, added, responses, by_row=True)
 
     def unweighted(self) -> Self:
         """The same, without any weight functions."""
@@ -126,40 +151,74 @@ class Fitter:
         self,
         block: Block,
         added: Added | None = None,
+        responses: Floats | None = None,
         *,
         directions: bool = False,
         contrasts: Floats | None = None,
         by_row: bool = False,
-    ) -> Run:
-        """Call the kernel. `contrasts` reports those of one model instead, and keeps their influences."""
+    ) -> list[Run]:
+        """Call the kernel for each way. `contrasts` reports those of one model, with their influences."""
+        request, kept = self._request(block, added, responses), 1
+        if contrasts is not None:
+            request, kept = request.of_contrasts(contrasts), max(len(contrasts), request.width)
+        problem, profiled = self.problem(directions, request.models.observations), None
+        if self.sample.effects is not None:
+            eta = self.start_eta if responses is None else None
+            profiled = Profiled.of(request, self.sample, self.columns, problem, eta)
+            request = profiled.request
+        runs, models, n = [], request.for_kernel(), len(self.sample)
+        for position, way in enumerate(self.ways):
+            absorbed: Floats = np.zeros((0, 2, n))
+            if position < 2 and profiled:  # the intersections of two-way clusters need no jackknife
+                absorbed = way.absorbed(profiled.found.within)
+            elif self.absorbed and position < len(self.absorbed.jackknife):
+                absorbed = self.absorbed.jackknife[position]
+            workspace = allocate(way.sample, way.index, request.width, kept, self.penalty)
+            table = np.empty((len(request.model), state.N_FIELDS))
+            units = np.empty(
+                (len(table), way.sample.n_units if directions and position < 2 else 0), np.float32
+            )
+            rows = np.empty((len(block.sizes) if by_row else 0, len(FittedRows._fields), n))
+            fit_models(
+                problem, *workspace, read_only(self.columns), models, read_only(absorbed), table, units, rows
+            )
+            fits, columns = Fits.of(request.model, request.column, units, table), self.columns
+            if profiled:
+                fits, columns, rows[:, 0] = (
+                    profiled.judged(fits),
+                    models.extra,
+                    profiled.found.eta[: len(rows)],
+                )
+            runs.append(Run(fits, workspace, FittedRows(*rows.swapaxes(0, 1)), columns))
+        return runs
+
+    def _in_parts(
+        self, block: Block, added: Added | None, responses: Floats | None, **wanted: Any
+    ) -> tuple[Fits, FittedRows]:
+        """With fixed effects each model takes a copy of its columns, so only a few are fitted at once."""
+        count, found = len(block.sizes), []
+        cells = len(self.sample) * (np.diff(block.bounds).max() + 1)
+        for part in blocks(count, count if self.sample.effects is None else _PROFILED_CELLS / cells):
+            own = None if responses is None else responses[part.start : part.stop]
+            runs = self.run(block.part(part), added, own, **wanted)
+            fits = runs[0].fits if len(runs) == 1 else combined(*(run.fits for run in runs))
+            found.append((fits._replace(model=fits.model + part.start), runs[0].rows))
+        all_fits, rows = zip(*found, strict=True)
+        return found[0] if len(found) == 1 else (joined(all_fits), joined(rows))
+
+    def _request(self, block: Block, added: Added | None, responses: Floats | None) -> Request:
         sample, observations = self.sample, self._observations
         if sample.varies_by_model:
             observations = np.array([_observations_of(self.sample_of(own, added)) for own in block.models()])
-        extra = np.zeros((0, len(sample))) if added is None else added.values
-        block, blank = self.present(block), len(self.columns) + len(extra)
-        if (empty := np.diff(block.bounds) == 0).any():  # the kernel needs a column, so they get zeros
-            members = np.insert(block.members, block.bounds[:-1][empty], blank)
-            block = Block(members, block.bounds + np.r_[0, np.cumsum(empty)], block.sizes)
-            extra = np.vstack([extra, np.zeros(len(sample))])
-        k = int(np.diff(block.bounds).max())
-        if contrasts is None:
-            reported = np.concatenate([self.covered, np.ones(len(extra), bool)])[block.members]
-            model, column = block.owners[reported], np.where(block.members == blank, NO_COLUMN, block.members)
-            column, contrasts, kept = column[reported], np.zeros((0, k)), 1
-        else:
-            model, column = np.zeros(len(contrasts), np.int64), np.full(len(contrasts), NO_COLUMN)
-            kept = max(len(contrasts), k)
-
-        leverage = None if self.absorbed is None else self.absorbed.leverage
-        workspace = allocate(sample, self._index, k, kept, leverage, self.penalty)
-        table = np.empty((len(model), state.N_FIELDS))
-        unit_rows = np.empty((len(model), sample.n_units if directions else 0), np.float32)
-        rows = np.empty((len(block.sizes) if by_row else 0, len(FittedRows._fields), len(sample)))
-        data = map(read_only, (self.columns, extra, observations, self._start))
-        models = read_only(self.covered, bool), *(read_only(own, np.int64) for own in block[:2])
-        problem = self.problem(quick=directions)
-        fit_models(problem, *workspace, *data, *models, read_only(contrasts), table, unit_rows, rows)
-        return Run(Fits.of(model, column, unit_rows, table), workspace, FittedRows(*rows.swapaxes(0, 1)))
+        if responses is not None:
+            observations = _with_responses(observations, responses, sample)
+        extra = np.zeros((0, len(sample))) if added is None else added.every
+        covered = np.r_[self.covered, np.arange(len(extra)) < (0 if added is None else len(added.values))]
+        start, rank = np.r_[self._start, np.zeros(len(extra))], self.absorbed.rank if self.absorbed else 0
+        request = Request.of(self.present(block), extra, observations, start, covered, self.declared, rank)
+        if responses is not None and self.intercept:
+            request.models.start[request.models.bounds[:-1]] = list(map(self._level, observations))
+        return request
 
     def sample_of(self, model: Sequence[int] | Integers, added: Added | None = None) -> Sample:
         """One model's sample, with any weight functions applied to its covariates."""
@@ -172,9 +231,12 @@ class Fitter:
             covariates |= {added.names[j - shared]: seen[j - shared] for j in model if j >= shared}
         return reweight(self.sample, pd.DataFrame(covariates, index=self.sample.index, dtype=float))
 
-    def problem(self, quick: bool = False) -> state.Problem:
+    def problem(self, quick: bool = False, observations: Floats | None = None) -> state.Problem:
         """The kernel's settings. They hold addresses, so they are made afresh in each process."""
-        family, single = self.sample.family, self._single_index
+        sample, family, single = self.sample, self.sample.family, self._single_index
+        floor, with_effects = self.noise_floor, sample.effects is not None
+        if observations is not None and observations is not self._observations:
+            floor = max(map(self._noise_floor, observations))
         return state.Problem(
             derivative_loop=derivative_loop(single.pointwise_derivatives).address if single else 0,
             value_loop=value_loop(single.pointwise_value).address if single else 0,
@@ -183,47 +245,58 @@ class Fitter:
             quadratic=isinstance(family, Gaussian),
             intercept=bool(self.intercept),
             centred=bool(self.intercept or single is None),
-            has_offset=bool(self._observations[0, 2].any() or self.sample.varies_by_model),
-            weighted=bool(self.sample.varies_by_model or (self.sample.weights != 1).any()),
+            has_offset=bool(self._observations[0, 2].any() or sample.varies_by_model or with_effects),
+            weighted=bool(sample.varies_by_model or (sample.weights != 1).any()),
             dispersion=self._dispersion,
             with_loss=self.with_loss,
-            absorbed_rank=0 if self.absorbed is None else len(self.absorbed.projection.basis),
+            absorbed=self.absorbed is not None or with_effects,
             max_iterations=self.max_iterations,
             tolerance=QUICK if quick else self.tolerance,
             step_limit=np.inf if family.curvature == 0 else _STEP_LIMIT / (family.curvature or 1.0),
-            noise_floor=self.noise_floor,
+            noise_floor=floor,
         )
+
+    @cached_property
+    def ways(self) -> Sequence[Way]:
+        """The sets of units that the variances are summed over."""
+        inherited = self.absorbed is not None and self.absorbed.ways and self.sample.clusters is not None
+        return self.absorbed.ways if inherited and self.absorbed else ways_of(self.sample)
 
     @cached_property
     def noise_floor(self) -> float:
         """The sum of squared slopes below which a fit is perfect but for rounding."""
+        return self._noise_floor(self._observations[0])
+
+    def _noise_floor(self, observations: Floats) -> float:
         if self._single_index is None:
             return 0.0
-        sample = self.sample
-        eta = sample.offset + self._constant_start
-        slope, curve = self._single_index.derivatives(eta, sample.y)
-        size = np.abs(eta) + (0.0 if sample.family.in_response_units else 1.0)
+        y, weights, offset = observations
+        eta = offset + self._level(observations)
+        slope, curve = self._single_index.derivatives(eta, y)
+        size = np.abs(eta) + (0.0 if self.sample.family.in_response_units else 1.0)
         with np.errstate(all="ignore"):  # an extreme offset can overflow here, and still be fitted
             rounding = _SLOPE_ROUNDING * np.abs(slope) + _PREDICTOR_ROUNDING * np.abs(curve) * size
-            floor = np.sum((sample.weights * rounding) ** 2)
+            floor = np.sum((weights * rounding) ** 2)
         return float(np.nan_to_num(floor, posinf=0.0)) + (self.absorbed.noise_floor if self.absorbed else 0.0)
 
     @property
     def _single_index(self) -> SingleIndex | None:
         return self.sample.family if isinstance(self.sample.family, SingleIndex) else None
 
-    @cached_property
-    def _constant_start(self) -> float:
-        sample = self.sample
-        if not self.intercept or self._single_index is None:
+    def _level(self, observations: Floats) -> float:
+        """A constant to start from, if the models have one."""
+        y, weights, offset = observations
+        if not (self.intercept or self.sample.effects) or self._single_index is None or not weights.any():
             return 0.0
-        return self._single_index.start(sample.y, sample.weights) - float(sample.offset.mean())
+        return self._single_index.start(y, weights) - float(offset.mean())
 
     @cached_property
     def _start(self) -> Floats:
         if self.start is not None:
             return self.start
-        return np.where(np.arange(len(self.columns)) == 0, self._constant_start, 0.0)
+        return np.where(
+            np.arange(len(self.columns)) < self.intercept, self._level(self._observations[0]), 0.0
+        )
 
     @cached_property
     def _dispersion(self) -> int:
@@ -233,12 +306,19 @@ class Fitter:
     def _observations(self) -> Floats:
         return np.array([_observations_of(self.sample)])
 
-    @cached_property
-    def _index(self) -> RowIndex:
-        return index_rows(self.sample)
-
 
 def _observations_of(sample: Sample) -> tuple[Floats, Floats, Floats]:
     # A conditional likelihood ignores a constant, which could only overflow.
     offset = sample.offset - sample.offset.mean() if sample.family.conditional else sample.offset
     return sample.y, sample.weights, offset
+
+
+def _with_responses(observations: Floats, responses: Floats, sample: Sample) -> Floats:
+    """A gap gets no weight, and the rest still average 1."""
+    found, gaps = np.empty((len(responses), *observations.shape[1:])), np.isnan(responses)
+    found[:], found[:, 0] = observations, responses
+    for (y, weights, _), lacking in zip(found, gaps, strict=True):
+        if lacking.any():
+            y[lacking], weights[lacking] = np.nan_to_num(y[lacking.argmin()]), 0.0
+            weights *= ratio(sample.repeats @ (weights > 0), weights.sum())
+    return found

@@ -59,7 +59,7 @@ class Objective:
 
     def _evaluate(self, coef: Floats) -> tuple[Fitter, Workspace]:
         fitter = replace(self.fitter, intercept=False, start=np.asarray(coef, float), max_iterations=0)
-        return fitter, fitter.run(fitter.whole).workspace
+        return fitter, fitter.run(fitter.whole)[0].workspace
 
 
 def standardise(columns: Floats, intercept: bool, conditional: bool) -> tuple[Floats, Floats, Floats]:

@@ -34,7 +34,7 @@ class RiskSetFit(NamedTuple):
 def risk_sets_near(objective: Objective, point: Floats, refit: bool) -> RiskSetFit:
     """The risk sets at a point, or at the minimum that Newton's method reaches from it."""
     fitter = replace(objective.fitter.without_clusters(), start=point)
-    at = (fitter if refit else replace(fitter, max_iterations=0)).run(fitter.whole).workspace
+    at = (fitter if refit else replace(fitter, max_iterations=0)).run(fitter.whole)[0].workspace
     sets, scale, n = at.sets, at.columns.scale, len(objective.sample)
     assert isinstance(sets, RiskSets)
     count = len(sets.event_rows)
@@ -55,7 +55,7 @@ def cox_derivatives(
     """
     (count, k), n = coef.shape, len(sample)
     fitter = replace(Objective(sample, columns[0]).fitter.without_clusters(), max_iterations=0)
-    at, observations = fitter.run(fitter.whole).workspace, np.empty((count, 3, n))
+    at, observations = fitter.run(fitter.whole)[0].workspace, np.empty((count, 3, n))
     observations[:, 0], observations[:, 1], observations[:, 2] = y, weights, offset
     gradient, hessian, expected, values = (np.empty((count, *shape)) for shape in ([k], [k, k], [n], []))
     problem, given = fitter.problem()._replace(has_offset=True), map(read_only, (columns, observations, coef))

@@ -10,6 +10,8 @@ from ..kernels.score import Covariates, NullRows, correlate, residualise
 from ..models import Design, Sample
 from ..tolerances import ALIASED, LEAST_ROOM, TINY_ROOT
 from .projection import Projection
+from .ways import Way
+from .within import Within
 
 _LEAST_LIMIT = 1e-9  # a row that the covariates fit exactly may still hold so much of a residual, by rounding
 
@@ -27,7 +29,13 @@ class Residualiser:
             shifted = columns - columns[:, :1]
             columns = shifted - np.add.reduceat(shifted * leverage, strata[:-1], axis=1)[:, codes]
             columns = columns[columns**2 @ weights > ALIASED * (shifted**2 @ weights)]
+        self.within, absorbed_rank = None, 0
+        if sample.effects is not None:
+            self.within = Within(sample.effects, weights[None])
+            leverage = Way.of(sample.clustered_by(None)).absorbed(self.within)[0, 0] * sample.repeats
+            columns, absorbed_rank = self.within.residuals(columns), int(self.within.ranks()[0])
         projection = Projection(columns, weights, design.intercept)
+        self.rank = len(projection.basis) + absorbed_rank
         self.basis = projection.basis  # spans the weighted covariates; if conditional, within strata
         self.room = 1 - (leverage + projection.leverage) / sample.repeats  # by observation
 
@@ -47,11 +55,26 @@ class Residualiser:
     ) -> tuple[Floats, Floats]:
         """The same, with each residual's length before scaling. `weights` may give each feature its own."""
         k, length = self._covariates.basis.shape
+        if self.within is not None:
+            features = _within_effects(self.within, features, weights)
         buffers = aligned_zeros(4, length), np.zeros((2, k, k)), np.zeros((2, k))
         roots = np.zeros((0, 0)) if weights is None else np.sqrt(weights)
         out, lengths = np.empty(features.shape, dtype), np.empty(len(features))
         residualise(read_only(features), roots, self._covariates, *buffers, out, lengths)
         return out, lengths
+
+
+def _within_effects(shared: Within, features: Floats, weights: Floats | None) -> Floats:
+    """Each feature less the effects, on its own rows and under any weights of its own. Gaps stay."""
+    gaps = np.isnan(features)
+    if weights is not None:
+        found = Within(shared.effects, weights * ~gaps).residuals(np.nan_to_num(features))
+    else:
+        found, own = shared.residuals(np.nan_to_num(features)), np.flatnonzero(gaps.any(axis=1))
+        if len(own):
+            found[own] = _within_effects(shared, features[own], shared.weights)
+    found[gaps] = np.nan
+    return found
 
 
 class Correlated(NamedTuple):

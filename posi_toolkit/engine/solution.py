@@ -10,7 +10,9 @@ from ..kernels import state
 from ..models import Block
 from ..tolerances import ALIASED, TINY
 from .fits import Added, Fits
-from .fitter import Fitter
+from .fitter import Fitter, Run
+from .two_way import combined, combined_covariance
+from .ways import Way
 from .workspace import Workspace
 
 
@@ -18,17 +20,21 @@ class Solution(NamedTuple):
     """Some contrasts of one model."""
 
     fits: Fits
-    influence: Floats  # shaped (contrasts, units), as is the jackknife
-    jackknife: Floats
-    inverse_hessian: Floats  # this and the next are the matrices whose diagonals are in `fits`
+    influence: Floats  # shaped (contrasts, units)
+    hc0: Floats  # this and the next three are the matrices for the variances in `fits`
+    hc3: Floats
+    inverse_hessian: Floats
     pooled: Floats
     representative: Floats  # coefficients that reproduce the fit, also where some are not identified
 
     def select(self, which: Integers) -> "Solution":
         """Some of the contrasts."""
-        square = np.ix_(which, which)
-        by_contrast = entries(self.fits, which), self.influence[which], self.jackknife[which]
-        return Solution(*by_contrast, self.inverse_hessian[square], self.pooled[square], self.representative)
+        matrices = (
+            own[np.ix_(which, which)] for own in (self.hc0, self.hc3, self.inverse_hessian, self.pooled)
+        )
+        hc0, hc3, inverse_hessian, pooled = matrices
+        fits, influence = entries(self.fits, which), self.influence[which]
+        return Solution(fits, influence, hc0, hc3, inverse_hessian, pooled, self.representative)
 
 
 def solve_model(
@@ -36,8 +42,23 @@ def solve_model(
 ) -> Solution:
     """Fit one model. `contrasts` has a column for each of its own that is not absorbed; by default, I."""
     contrasts = np.eye(len(model)) if contrasts is None else contrasts
-    fits, at, _ = fitter.run(Block.of([model]), added, contrasts=contrasts)
-    count, n_units = len(contrasts), fitter.sample.n_units
+    runs = fitter.run(Block.of([model]), added, contrasts=contrasts)
+    first, *others = (
+        _solution(fitter, run, way, contrasts) for run, way in zip(runs, fitter.ways, strict=True)
+    )
+    if not others:
+        return first
+    second, both = others
+    return first._replace(
+        fits=combined(first.fits, second.fits, both.fits),
+        influence=np.hstack([first.influence, second.influence]),
+        hc0=combined_covariance(first.hc0, second.hc0, both.hc0),
+        hc3=combined_covariance(first.hc3, second.hc3, both.hc0),
+    )
+
+
+def _solution(fitter: Fitter, run: Run, way: Way, contrasts: Floats) -> Solution:
+    fits, at, count, n_units = run.fits, run.workspace, len(contrasts), way.sample.n_units
     standard = contrasts - contrasts[:, :1] * at.columns.centre if fitter.intercept else contrasts
     standard = standard / np.where(at.columns.scale, at.columns.scale, 1)
     size = np.abs(standard).max(axis=1, keepdims=True)  # the kernel works on contrasts of size 1
@@ -46,11 +67,13 @@ def solve_model(
         jackknife = influence * at.units.inflation[:n_units]
     else:
         jackknife = size * at.clusters.jackknife[:count, :n_units]
+    with np.errstate(over="ignore", invalid="ignore"):  # a contrast with a status may hold anything
+        hc0, hc3 = influence @ influence.T, jackknife @ jackknife.T
     if np.isnan(fits.hc0).all():
         unknown = np.full((count, count), np.nan)
-        return Solution(fits, influence, jackknife, unknown, unknown, np.full(contrasts.shape[1], np.nan))
-    matrices = _matrices(fitter, fits, at, standard)
-    return Solution(fits, influence, jackknife, *matrices, _coefficients(fitter, at))
+        return Solution(fits, influence, hc0, hc3, unknown, unknown, np.full(contrasts.shape[1], np.nan))
+    inverse_hessian, pooled = _matrices(fitter, fits, at, standard)
+    return Solution(fits, influence, hc0, hc3, inverse_hessian, pooled, _coefficients(fitter, run))
 
 
 def _matrices(fitter: Fitter, fits: Fits, at: Workspace, standard: Floats) -> tuple[Floats, Floats]:
@@ -70,13 +93,14 @@ def _matrices(fitter: Fitter, fits: Fits, at: Workspace, standard: Floats) -> tu
     return inverse_hessian, (loadings * (at.rows.curve * prior)) @ loadings.T
 
 
-def _coefficients(fitter: Fitter, at: Workspace) -> Floats:
+def _coefficients(fitter: Fitter, run: Run) -> Floats:
+    at = run.workspace
     coef, centre = at.solver.coef, at.columns.centre
     scale = np.where(at.columns.scale, at.columns.scale, np.inf)
     if (at.columns.source == state.REPLACED).any():  # the kernel fitted other columns, with the same span
-        if len(scale) != len(fitter.columns):
+        if len(scale) != len(run.columns):
             return np.full(len(scale), np.nan)
-        original = (fitter.columns.T - centre) / scale
+        original = (run.columns.T - centre) / scale
         span = np.c_[original, np.full(len(original), fitter.sample.family.conditional)]
         coef = np.linalg.lstsq(span, coef @ at.rows.x[:, : len(original)], rcond=ALIASED)[0][:-1]
     coef = coef / scale

@@ -25,7 +25,7 @@ class Workspace(NamedTuple):
 
 # The first fields of `RiskSets`, which depend on the times alone.
 RiskIndex = tuple[bool, bool, Integers, Integers, Integers, Integers, Integers, Integers]
-RowIndex = tuple[RiskIndex | None, tuple[Integers, Integers] | None]
+RowIndex = tuple[RiskIndex | None, tuple[Integers, Integers, float] | None]
 
 
 def _index_risk_sets(sample: Sample, efron: bool) -> RiskIndex:
@@ -51,21 +51,19 @@ def _index_risk_sets(sample: Sample, efron: bool) -> RiskIndex:
 
 def index_rows(sample: Sample) -> RowIndex:
     """Where the rows of each risk set and each cluster are."""
-    family, clusters = sample.family, None if sample.clusters is None else by_group(sample.clusters)
+    family, clusters = sample.family, None if sample.clusters is None else (*by_group(sample.clusters), 0.0)
     return _index_risk_sets(sample, family.ties == "efron") if isinstance(family, Cox) else None, clusters
 
 
-def allocate(
-    sample: Sample, index: RowIndex, k: int, kept: int, leverage: Floats | None, penalty: Floats | None
-) -> Workspace:
+def allocate(sample: Sample, index: RowIndex, k: int, kept: int, penalty: Floats | None) -> Workspace:
     """Buffers for models of up to k columns, which keep the influences of `kept` contrasts."""
     n, length, (risk_index, cluster_index) = len(sample), padded(len(sample)), index
-    y, weight, offset, eta, slope, curve, scratch, root_share, absorbed, inflation = aligned_zeros(10, length)
+    y, weight, offset, eta, slope, curve, scratch, root_share, absorbed, cell, inflation = aligned_zeros(
+        11, length
+    )
     root_share[:] = 1.0
     root_share[:n] = sample.repeats**-0.5
-    if leverage is not None:
-        absorbed[:n] = leverage
-    elif sample.family.conditional and sample.strata is not None and cluster_index is not None:
+    if sample.family.conditional and sample.strata is not None and cluster_index is not None:
         absorbed[:n] = np.bincount(sample.strata, sample.repeats)[sample.strata] == 1  # singletons
     x = aligned_zeros(k, length)
     rows = Rows(x, np.arange(k), y, weight, offset, eta, slope, curve, scratch, np.zeros(2))
@@ -82,8 +80,9 @@ def allocate(
         unit_length = padded(len(cluster_index[1]) - 1)
         scores, shifts = aligned_zeros(2, k, unit_length)
         jackknife, (hessian, factor) = aligned_zeros(kept, unit_length), np.zeros((2, k, k))
-        clusters = Clusters(*cluster_index, scores, shifts, jackknife, hessian, factor, np.zeros((4, k)))
-    units = Units(root_share, absorbed, inflation, aligned_zeros(kept, unit_length), contrast, bread, inverse)
+        clusters = Clusters(*cluster_index, scores, shifts, jackknife, hessian, factor, np.zeros((6, k)))
+    influence = aligned_zeros(kept, unit_length)
+    units = Units(root_share, absorbed, cell, inflation, influence, contrast, bread, inverse)
     sets: Sets | None = None if risk_index is None else _allocate_risk_sets(risk_index, k, length)
     if isinstance(sample.family, ConditionalLogit):
         sets = _allocate_matched_sets(sample, k, length)

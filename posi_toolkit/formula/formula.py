@@ -150,8 +150,8 @@ def _sides(text: str, available: tuple[str, ...]) -> tuple[compat.Piece | None, 
         raise InputError(f"Cannot read the formula {text!r}: {str(error).splitlines()[0]}") from error
     if right is None:
         raise InputError(
-            f"The formula {text!r} has parts split by '|'. Give one fixed effect as strata= and any "
-            "others as terms such as C(year); give clusters as cluster=."
+            f"The formula {text!r} has parts split by '|'. Give fixed effects as absorb=['firm', 'year'], "
+            "and clusters as cluster=."
         )
     return left[0][0] if left else None, right
 

@@ -6,7 +6,7 @@ from .extremes import allowances
 from .joint import Hotelling, Joint, chi_deviate, whitener, whiteners
 from .moments import cross_products, sum_products, worthwhile
 from .multipliers import Multipliers, draw_seed
-from .one_model import OneModel
+from .one_model import OneModel, design_of_one
 from .parameters import best_alpha
 from .resampling import Resampling
 from .settle import settle_collection, settle_screen

@@ -22,6 +22,12 @@ _PER_ROW, _PER_CLUSTER, _MOST = 2.2, 2.8, 1.6
 def allowances(design: Design, fitter: Fitter, probes: Block) -> Floats:
     """The factor for each column's simultaneous intervals, judged from the models in `probes`."""
     sample, found = design.sample, np.ones(len(design.names))
+    if sample.two_way:
+        ways = (
+            design.with_sample(clusters=own, second_clusters=None)
+            for own in (sample.clusters, sample.second_clusters)
+        )
+        return np.max([allowances(own, Fitter.of(own, fitter.covered), probes) for own in ways], axis=0)
     n_units = sample.repeats.sum() if sample.clusters is None else sample.n_units
     in_columns, in_fits = _ORDINARY_ROWS if sample.clusters is None else _ORDINARY_CLUSTERS
     heavy, few = np.zeros(len(found), bool), min(n_units / in_columns, _AMPLE)
@@ -30,7 +36,7 @@ def allowances(design: Design, fitter: Fitter, probes: Block) -> Floats:
         heavy[j] = is_measured(design.columns[j]) and _effective_units(design.columns[j], sample) < few
     if sample.serial or not heavy.any():
         return found
-    fits = replace(fitter, tolerance=QUICK).fit(probes)
+    fits = replace(fitter, tolerance=QUICK, declared=None).fit(probes)
     effective = fits.effective_units[heavy[fits.column] & fits.ok]
     excess = 1 / effective.min(initial=np.inf) - in_fits / n_units
     rate = _PER_ROW if sample.clusters is None else _PER_CLUSTER
@@ -43,5 +49,6 @@ def _effective_units(column: Floats, sample: Sample) -> float:
     centred = column - np.average(column, weights=sample.repeats)
     squares, counts = (centred / np.abs(centred).max()) ** 2, sample.repeats
     if sample.clusters is not None:
-        squares, counts = np.bincount(sample.clusters, squares * counts), np.ones(sample.n_units)
+        squares = np.bincount(sample.clusters, squares * counts)
+        counts = np.ones(len(squares))
     return float((squares @ counts) ** 2 / (squares**2 @ counts))

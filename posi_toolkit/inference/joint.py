@@ -82,11 +82,11 @@ class Joint:
 
     def covariance(self, variance: str) -> Floats:
         """The guarded one raises the sandwich towards the pooled, along each of their common axes."""
-        phi, influence, jackknife = self.fits.dispersion[0], self.solution.influence, self.solution.jackknife
+        phi = self.fits.dispersion[0]
         if variance == "model":
             return self.solution.inverse_hessian * (1.0 if self.sample.family.unit_dispersion else phi)
         share = np.max(jackknife_share(self.fits, self.sample, variance))
-        sandwich = (1 - share) * influence @ influence.T + share * jackknife @ jackknife.T
+        sandwich = (1 - share) * self.solution.hc0 + share * self.solution.hc3
         if variance != "guarded":
             return sandwich
         whiten = whitener(phi * self.solution.pooled)

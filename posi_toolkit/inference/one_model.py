@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Floats, entries
+from ..data import Study, dummies_for, levels_of_new_rows
 from ..data.coefficients import read_constraints
-from ..engine import Fitter, Objective, Restriction, Status, restrict, unrestricted
+from ..engine import Fitter, Objective, Restriction, Status, fitted_effects, restrict, unrestricted
 from ..errors import InputError
 from ..models import Design
 from ..tables import name_index
@@ -40,6 +41,13 @@ class OneModel:
 
         return on(settle_model(design, lambda own: on(own).restriction.fitter))
 
+    def with_dummies(self, purpose: str) -> "OneModel":
+        """The same with every fixed effect as a coefficient, for a purpose that needs them so."""
+        if self.design.sample.effects is None:
+            return self
+        matrix, values = self.restriction.matrix, self.restriction.values
+        return OneModel.of(dummies_for(self.design, purpose), (matrix, values) if len(values) else None)
+
     @cached_property
     def joint(self) -> Joint:
         """Of every coefficient."""
@@ -57,6 +65,23 @@ class OneModel:
     def names(self) -> pd.Index:
         """Of the reported coefficients."""
         return name_index(self.design.names[column] for column in self.design.reported_columns)
+
+    @cached_property
+    def effects(self) -> Floats:
+        """The effect of each level that is held as a code."""
+        design = self.design
+        return fitted_effects(
+            self.restriction.fitter, self.representative, design.columns, design.sample.offset
+        )
+
+    def effects_of(self, data: Any = None) -> Floats | float:
+        """Their total in each of some new rows, or of the sample's."""
+        if (effects := self.design.sample.effects) is None:
+            return 0.0
+        if data is None:
+            return self.effects[effects.codes].sum(axis=1)
+        codes = np.column_stack([levels_of_new_rows(data, *factor) for factor in effects.factors])
+        return np.where(codes < 0, np.nan, self.effects[codes + effects.bounds[:-1]]).sum(axis=1)
 
     @property
     def representative(self) -> Floats:
@@ -76,3 +101,11 @@ class OneModel:
         if len(usable):
             matrix[np.ix_(usable, usable)] = self.joint.select(reported[usable]).covariance(variance)
         return matrix
+
+
+def design_of_one(study: Study, constraints: Any = None) -> Design:
+    """A study's design, with its effects as dummies if they are the whole model or constraints are curved."""
+    design = study.design()
+    if callable(constraints):
+        return dummies_for(design, "A function as constraints")
+    return design if design.names else dummies_for(design, "A model with no terms")

@@ -12,6 +12,7 @@ curvatures and v their weights, it reports
 import math
 
 from ..arrays import Floats
+from ..tolerances import ALIASED
 from . import state
 from .cholesky import factorise, solve
 from .compile import inlined, routine
@@ -48,6 +49,16 @@ def measure_rows(rows: Rows, x: Floats, solver: Solver, units: Units, flaws: Fla
 
 
 @routine
+def _keep_main_parts(direction: Floats, gross: Floats, k: int, slack: float) -> None:
+    """Clear the entries of a direction that are within the error of an approximate Hessian."""
+    largest = 0.0
+    for j in range(k):
+        largest = max(largest, direction[j] ** 2 * gross[j])
+    for j in range(k):
+        direction[j] *= direction[j] ** 2 * gross[j] > slack * largest
+
+
+@routine
 def measure_clusters(
     rows: Rows,
     x: Floats,
@@ -64,16 +75,20 @@ def measure_clusters(
     cluster. Returns how many clusters say anything besides: a singleton with its own effect does not.
     """
     row, score = clusters.vectors[0], clusters.vectors[1]
-    inflated, identified = clusters.vectors[2], clusters.vectors[3]
+    inflated, identified, cell = clusters.vectors[2], clusters.vectors[3], clusters.vectors[4]
+    reference = clusters.vectors[5]
     for j in range(k):
         identified[j] = solver.factor[j, j]
+        pivot = identified[j] ** -2 if identified[j] != 0 else 0.0
+        reference[j] = max(solver.reference[j], clusters.slack * pivot / ALIASED)
     present = 0
     least_square = _FADED**2 * rows.totals[0] / len(rows.slope)
     least_curve = _FADED * rows.totals[1] / len(rows.curve)
     for cluster in range(len(clusters.bounds) - 1):
         spare = 0.0  # the observations, less the coefficients that only they inform
+        cell_slope = 0.0
         for j in range(k):
-            score[j] = inflated[j] = 0.0
+            score[j] = inflated[j] = cell[j] = 0.0
             copy(clusters.hessian[j], solver.hessian[j], j + 1)
         for i in clusters.members[clusters.bounds[cluster] : clusters.bounds[cluster + 1]]:
             informs = abs(rows.curve[i]) > least_curve or rows.slope[i] ** 2 > least_square
@@ -86,13 +101,27 @@ def measure_clusters(
                 score[j] += own
                 inflated[j] += own * inflation
                 scaled, remaining = rows.curve[i] * row[j], clusters.hessian[j]
+                cell[j] += scaled
                 for m in range(j + 1):
                     remaining[m] -= scaled * row[m]
-        factorise(clusters.hessian, solver.reference, k, 0.0, clusters.factor)
+            cell_slope += rows.slope[i]
+            if units.cell_weight[i] > 0:  # without the cluster, that level's effect moves too
+                for j in range(k):
+                    scaled, remaining = units.cell_weight[i] * cell[j], clusters.hessian[j]
+                    inflated[j] += scaled * cell_slope
+                    for m in range(j + 1):
+                        remaining[m] -= scaled * cell[m]
+                cell_slope = 0.0
+                for j in range(k):
+                    cell[j] = 0.0
+        factorise(clusters.hessian, reference, k, 0.0, clusters.factor)
         for j in range(k):
             spare -= identified[j] != 0 and clusters.factor[j, j] == 0
         present += spare > 0.5
+        first_flaw = flaws.filled[0]
         add_aliases(flaws, clusters.factor, k, state.ONE_CLUSTER, identified)
+        for flaw in range(first_flaw, flaws.filled[0] if clusters.slack else 0):
+            _keep_main_parts(flaws.directions[flaw], solver.gross, k, clusters.slack)
         solve(clusters.factor, k, inflated, row)
         for j in range(k):
             clusters.scores[j, cluster], clusters.shifts[j, cluster] = -score[j], -row[j]

@@ -1,6 +1,6 @@
 """Fit a block of models, and report each covered coefficient."""
 
-from ..arrays import Booleans, Floats, Integers
+from ..arrays import Floats, Integers
 from . import state
 from .columns import load_column
 from .compile import inlined, kernel, routine
@@ -8,7 +8,7 @@ from .newton import minimise
 from .objective import differentiate, extend_start, remember_start, value_at
 from .report import Assessment, assess, report
 from .sets import weigh_sets
-from .state import Clusters, Columns, Flaws, Problem, Rows, Sets, Solver, Start, Units
+from .state import Clusters, Columns, Flaws, Models, Problem, Rows, Sets, Solver, Start, Units
 from .vectors import copy, fill
 
 _NO_START = -1
@@ -49,13 +49,12 @@ def _load_model(
 
 
 @inlined
-def _set_start(problem: Problem, columns: Columns, solver: Solver, start: Floats, model: Integers) -> None:
+def _set_start(problem: Problem, columns: Columns, solver: Solver, start: Floats) -> None:
     """Restate the start, and a single model's penalty, for the standardised columns."""
-    for j in range(len(model)):
-        value = start[model[j]] if model[j] < len(start) else 0.0
-        solver.coef[j] = value * columns.scale[j]
+    for j in range(len(start)):
+        solver.coef[j] = start[j] * columns.scale[j]
         if problem.intercept:
-            solver.coef[0] += value * columns.centre[j]
+            solver.coef[0] += start[j] * columns.centre[j]
     for j in range(len(solver.penalty)):
         for m in range(len(solver.penalty)):
             solver.penalty[j, m] /= (columns.scale[j] * columns.scale[m]) or 1.0
@@ -73,37 +72,35 @@ def fit_models(
     columns: Columns,
     at_start: Start,
     shared: Floats,
-    features: Floats,
-    observations: Floats,
-    start: Floats,
-    covered: Booleans,
-    members: Integers,
-    bounds: Integers,
-    contrasts: Floats,
+    models: Models,
+    absorbed: Floats,
     table: Floats,
     directions: Floats,
     by_row: Floats,
 ) -> None:
-    """Fit the models whose columns are members[bounds[m]:bounds[m + 1]].
+    """Fit some models, whose columns number `shared` first, then their own `extra` ones.
 
-    Columns number `shared` first, then `features`, which are always covered. `start` must be zero for
-    every column that some model lacks. `observations` holds y, the weights and the offset: once, or once
-    for each model. Each covered coefficient (or, if there are any, each of `contrasts`) fills a row of
-    `table` and of `directions`, which may have no columns. `by_row`, unless it is empty, gets each model's
-    predictors, weights, slopes and curvatures.
+    `absorbed` is empty, or holds the rows' leverage among absorbed columns and their cells' weights: once,
+    or once for each model. Each reported coefficient, and then each contrast, fills a row of `table` and of
+    `directions`, which may have no columns. `by_row`, unless it is empty, gets each model's predictors,
+    weights, slopes and curvatures.
     """
+    observations, bounds = models.observations, models.bounds
     fill(columns.source, -1)
     line, count, stale_weights = 0, 0.0, True
     known = _NO_START  # how many leading columns `at_start` is right for
     for m in range(len(bounds) - 1):
-        model = members[bounds[m] : bounds[m + 1]]
+        model = models.members[bounds[m] : bounds[m + 1]]
         k = len(model)
         if stale_weights:
             own = observations[min(m, len(observations) - 1)]
             copy(rows.y, own[0], own.shape[1])
             copy(rows.weight, own[1], own.shape[1])
             copy(rows.offset, own[2], own.shape[1])
-        unchanged, gaps = _load_model(problem, rows, columns, shared, features, model)
+        if m < len(absorbed):
+            copy(units.absorbed_leverage, absorbed[m, 0], absorbed.shape[2])
+            copy(units.cell_weight, absorbed[m, 1], absorbed.shape[2])
+        unchanged, gaps = _load_model(problem, rows, columns, shared, models.extra, model)
         known = min(known, unchanged)
         if stale_weights or gaps:
             count, known = _take_in_weights(problem, rows, sets, units, gaps), _NO_START
@@ -112,7 +109,7 @@ def fit_models(
         if count == 0:
             status = state.TOO_FEW_ROWS
         else:
-            _set_start(problem, columns, solver, start, model)
+            _set_start(problem, columns, solver, models.start[bounds[m] : bounds[m + 1]])
             if known == _NO_START:
                 differentiate(problem, rows, sets, solver, solver.coef, k, False)
                 remember_start(rows, sets, solver, at_start, k)
@@ -120,19 +117,23 @@ def fit_models(
                 extend_start(rows, sets, solver, at_start, known, k)
             status, known = minimise(problem, rows, sets, solver, flaws, columns, k, known != _NO_START), k
         if status == state.OK:
-            found = assess(problem, rows, sets, clusters, solver, units, flaws, k, count)
+            found = assess(problem, rows, sets, clusters, solver, units, flaws, k, count, models.ranks[m])
         else:
             found = Assessment(status, False, 1.0, count, count, 0, 0)
         if len(by_row):
             for part, values in enumerate((rows.eta, rows.weight, rows.slope, rows.curve)):
                 copy(by_row[m, part], values, by_row.shape[2])
 
-        first_line = line
-        for j in range(len(contrasts) or k):
-            if len(contrasts) or model[j] >= len(covered) or covered[model[j]]:
+        first_line, contrasts = (
+            line,
+            models.contrasts[models.contrast_bounds[m] : models.contrast_bounds[m + 1]],
+        )
+        for j in range(k + len(contrasts)):
+            if j >= k or models.reported[bounds[m] + j]:
                 for i in range(k):
-                    units.contrast[i] = contrasts[j, i] if len(contrasts) else i == j
-                slot, out, direction = min(j, len(units.influence) - 1), table[line], directions[line]
+                    units.contrast[i] = contrasts[j - k, i] if j >= k else i == j
+                slot = min(line - first_line, len(units.influence) - 1)
+                out, direction = table[line], directions[line]
                 fit = problem, rows, sets, clusters, solver, units, flaws, columns
                 report(*fit, found, k, slot, out, direction)
                 line += 1

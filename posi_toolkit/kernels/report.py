@@ -64,9 +64,10 @@ def assess(
     flaws: Flaws,
     k: int,
     count: float,
+    absorbed_rank: int,
 ) -> Assessment:
     """Measure a fit's units, and judge whether they can support any interval."""
-    status, rank, n_clusters = state.OK, problem.absorbed_rank, 0
+    status, rank, n_clusters = state.OK, absorbed_rank, 0
     for j in range(k):
         rank += solver.factor[j, j] > 0
     phi = 1.0 if problem.dispersion == state.UNIT else dispersion(problem, rows) * count / (count - rank)
@@ -141,7 +142,7 @@ def report(
             cluster_variances(rows, sets, units, clusters, k, slot, out)
 
         flaw = first_flaw(flaws, units.contrast, k, _CENTRING_NOISE * intercept)
-        if flaw == state.COLLINEAR and not problem.absorbed_rank and _is_constant(columns, units.contrast, k):
+        if flaw == state.COLLINEAR and not problem.absorbed and _is_constant(columns, units.contrast, k):
             status = state.CONSTANT
         elif flaw == state.COLLINEAR or flaw == state.SEPARATED:
             status = flaw

@@ -6,7 +6,7 @@ those of the standardised columns.
 
 from typing import Any, NamedTuple
 
-from ..arrays import Floats, Integers
+from ..arrays import Booleans, Floats, Integers
 
 # A coefficient's status.
 OK, SEPARATED, COLLINEAR, CONSTANT, LEVERAGE_ONE, ONE_CLUSTER = range(6)
@@ -39,11 +39,25 @@ class Problem(NamedTuple):
     weighted: bool  # some weight is neither 0 nor 1
     dispersion: int
     with_loss: bool
-    absorbed_rank: int
+    absorbed: bool  # some columns or fixed effects were projected out
     max_iterations: int
     tolerance: float  # on the last Newton step, in standard errors
     step_limit: float  # on that step's change to any linear predictor
     noise_floor: float  # the sum of squared slopes that rounding alone explains
+
+
+class Models(NamedTuple):
+    """Model m has the columns members[bounds[m]:bounds[m + 1]], and so for its contrasts."""
+
+    members: Integers
+    bounds: Integers
+    extra: Floats  # the columns that are numbered after the shared ones
+    observations: Floats  # y, the weights and the offset: once, or once for each model
+    start: Floats  # by member; unless each model has its own observations, zero where some model lacks one
+    reported: Booleans  # by member
+    contrasts: Floats  # by place in the model
+    contrast_bounds: Integers
+    ranks: Integers  # of what was absorbed, by model
 
 
 class Rows(NamedTuple):
@@ -99,6 +113,9 @@ class Units(NamedTuple):
 
     root_share: Floats  # 1 / sqrt(repeats)
     absorbed_leverage: Floats
+    # A cell is the rows of a cluster that share a level of an absorbed factor. At its last row, this is
+    # 1 / the level's curvature outside the cluster, and elsewhere 0.
+    cell_weight: Floats
     inflation: Floats  # 1 / (1 - leverage)
     influence: Floats  # contrasts by units; the last row is reused when there are too few
     contrast: Floats
@@ -111,6 +128,7 @@ class Clusters(NamedTuple):
 
     members: Integers
     bounds: Integers
+    slack: float  # the share of a pivot within which the Hessian without a cluster is known
     scores: Floats  # coefficients by clusters
     shifts: Floats  # the same, for the one-step jackknife
     jackknife: Floats  # shaped as Units.influence

@@ -28,6 +28,7 @@ class Proportion(SingleIndex):
     proportions = True
     unit_dispersion = True
     counts_events = True
+    boundaries = (0.0, 1.0)
     response_range = "values from 0 to 1"
 
     def in_range(self, y: Floats) -> Any:

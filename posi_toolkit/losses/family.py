@@ -30,6 +30,7 @@ class Family:
     survival = False  # whether the response is a time to an event, and the sets are risk sets
     weighs_risk_sets = False  # whether it has the paper's H1 or H2
     conditional = False  # whether rows are compared within sets, so that there are no intercepts
+    boundaries: tuple[float, ...] = ()  # the responses that only an infinite predictor fits: least first
     biased_by_groups = True  # whether an intercept for each of many small groups biases the slopes
 
     def mean(self, eta: Floats) -> Floats:

@@ -26,6 +26,7 @@ class LogLink(SingleIndex):
     """A loss for a non-negative response whose mean is exp(eta)."""
 
     curvature = 1.0
+    boundaries = (0.0,)
     biased_by_groups = False
     response_range = "values of 0 or more"
 

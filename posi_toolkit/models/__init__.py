@@ -2,6 +2,7 @@
 
 from .block import Block
 from .design import INTERCEPT, Design, Encoder
+from .effects import Effects, Levels, straddles
 from .listing import Listing
 from .sample import Sample
 from .space import MAX_MODELS, Model, Space, Terms, allowing

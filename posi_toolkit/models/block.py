@@ -31,6 +31,13 @@ class Block(NamedTuple):
         """The model that each of the members is in."""
         return np.repeat(np.arange(len(self.sizes)), np.diff(self.bounds))
 
+    def part(self, models: range) -> "Block":
+        """Some consecutive models."""
+        bounds = self.bounds[models.start : models.stop + 1]
+        return Block(
+            self.members[bounds[0] : bounds[-1]], bounds - bounds[0], self.sizes[models.start : models.stop]
+        )
+
     def without(self, dropped: Booleans) -> "Block":
         """The same models, less the members marked in `dropped`."""
         return Block(self.members[~dropped], np.r_[0, np.cumsum(~dropped)][self.bounds], self.sizes)

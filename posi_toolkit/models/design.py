@@ -36,7 +36,7 @@ class Design:
     names: tuple[Hashable, ...]  # one a column
     terms: tuple[Term, ...]
     intercept: bool
-    strata_columns: tuple[int, ...]  # the dummies of the strata's intercepts: last, and in no term
+    strata_columns: tuple[int, ...]  # any dummies of strata and absorbed factors: last, and in no term
     encoder: Encoder
 
     @property
@@ -45,9 +45,14 @@ class Design:
         return (0, *self.strata_columns) if self.intercept else self.strata_columns
 
     @property
+    def own_names(self) -> tuple[Hashable, ...]:
+        """Those of the intercept and the terms' columns."""
+        return self.names[: len(self.names) - len(self.strata_columns)]
+
+    @property
     def has_constant(self) -> bool:
         """Whether every model allows for a level, by its intercepts or by conditioning."""
-        return bool(self.base_columns) or self.sample.family.conditional
+        return bool(self.base_columns) or self.sample.family.conditional or self.sample.effects is not None
 
     @property
     def strata_intercepts(self) -> list[int]:

@@ -25,7 +25,7 @@ def check_size(
     if width <= widest and rows * width <= MAX_CELLS:
         return
     remedy = (
-        f"{name!r} alone has {most:,} columns: merge its levels or leave it out."
+        f"{name!r} alone has {most:,} columns: merge its levels, leave it out, or give it as absorb=."
         if 2 * most > min(width, 2 * MAX_COEFFICIENTS)
         else "Use fewer covariates, posi with max_size=, or pt.screen to test many features one at a time."
     )

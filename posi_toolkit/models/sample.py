@@ -9,10 +9,15 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Booleans, Floats, Integers
+from ..errors import InputError
 from ..losses import Family
 from ..runtime import Portable
+from .effects import Effects
 
-_BY_ROW = "y weights offset repeats rows index counts copies clusters strata start stop".split()  # noqa: SIM905
+_BY_ROW = (
+    *("y", "weights", "offset", "repeats", "rows", "index", "counts", "copies"),
+    *("clusters", "second_clusters", "strata", "effects", "start", "stop"),
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,12 +42,17 @@ class Sample:
     unsorted: Integers | None = None  # each row's position before any sort, which decides its multipliers
     clusters: Integers | None = None  # codes 0, 1, ... for clusters, or for the blocks of a series
     cluster_labels: pd.Index | None = None
+    second_clusters: Integers | None = None  # with two-way clusters, the other set, whose units come second
+    second_labels: pd.Index | None = None
+    cluster_names: tuple[Hashable, ...] = ()  # of the caller's columns
     serial: bool = False  # whether the clusters are such blocks
     chosen_blocks: bool = False  # whether their length is left to the data
     drifting: bool = False  # whether the series' level is too persistent for an intercept's interval
     strata: Integers | None = None  # codes 0, 1, ...
     strata_labels: pd.Index | None = None
     strata_are_units: bool = False  # whether small strata serve as clusters, for want of others
+    effects: Effects | None = None  # the strata and absorbed factors, unless the design has their dummies
+    absorbed: Mapping[Hashable, int] = field(default_factory=dict)  # the levels of each column in `absorb`
     start: Floats | None = None  # for Cox with delayed entry: a row is at risk in (start, stop]
     stop: Floats | None = None
     weight_function: Portable | None = None  # the paper's h, of each model's own covariates
@@ -103,7 +113,17 @@ class Sample:
     @property
     def n_units(self) -> int:
         """The number of independent units, each with a multiplier of its own."""
-        return len(self) if self.clusters is None else int(self.clusters.max()) + 1
+        if self.clusters is None:
+            return len(self)
+        return sum(int(own.max()) + 1 for own in (self.clusters, self.second_clusters) if own is not None)
+
+    @property
+    def two_way(self) -> bool:
+        return self.second_clusters is not None
+
+    def clustered_by(self, clusters: Integers | None) -> Self:
+        """The same with one set of clusters, or none."""
+        return replace(self, clusters=clusters, second_clusters=None)
 
     @property
     def varies_by_model(self) -> bool:
@@ -130,6 +150,11 @@ class Sample:
 
         Any cut of that order keeps clusters whole. A series keeps its order, so its parts are consecutive.
         """
+        if self.two_way:
+            raise InputError(
+                "Two-way clusters link every row to every other, so the rows cannot be cut into independent "
+                "parts. Give cluster= one column."
+            )
         units = self.places if self.clusters is None else self.clusters
         return units if self.serial else np.random.default_rng(seed).permutation(units.max() + 1)[units]
 

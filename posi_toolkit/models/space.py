@@ -4,7 +4,7 @@ import difflib
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from pandas.api.types import is_list_like
@@ -61,6 +61,10 @@ class Space:
         covered[self.columns_of(self.focus) or every_term] = True
         covered[0] |= self.cover_intercept
         return covered
+
+    def on(self, design: Design) -> Self:
+        """The same rules for a design with the same terms, but perhaps other dummies of fixed effects."""
+        return replace(self, terms=design.terms, names=design.own_names, base_columns=design.base_columns)
 
     def columns_of(self, terms: Iterable[int]) -> list[int]:
         """The columns of some terms."""
@@ -159,7 +163,7 @@ def allowing(
     _check_arguments(design, hierarchy, cover_intercept)
     if models is not None and (max_size is not None or alternatives is not None):
         raise InputError("models= lists the whole collection, so it cannot go with max_size or alternatives.")
-    terms, names = design.terms, design.names[: len(design.names) - len(design.strata_columns)]
+    terms, names = design.terms, design.own_names
     size = len(terms) if max_size is None else check_whole("max_size", max_size)
     space = Space(terms, names, design.base_columns, size, check_number("max_models", max_models, 1))
 
@@ -181,13 +185,13 @@ def _check_arguments(design: Design, hierarchy: bool, cover_intercept: bool) -> 
     check_flags(cover_intercept=cover_intercept, hierarchy=hierarchy)
     if not design.terms:
         raise InputError("There are no terms to choose among. Pass at least one covariate.")
-    if cover_intercept and not design.intercept:
-        raise InputError("cover_intercept=True needs an intercept, and these models have none.")
-    if cover_intercept and design.strata_intercepts:
+    if cover_intercept and (design.strata_intercepts or design.sample.effects):
         raise InputError(
-            "With strata, the intercept is only the first stratum's, so cover_intercept=True would "
+            "With strata or absorb, the intercept is only the first level's, so cover_intercept=True would "
             "mislead. For their intercepts, write the strata as a factor, and put it in always=."
         )
+    if cover_intercept and not design.intercept:
+        raise InputError("cover_intercept=True needs an intercept, and these models have none.")
 
 
 def _terms_within(terms: Sequence[Term]) -> dict[int, Terms]:

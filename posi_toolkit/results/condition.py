@@ -11,7 +11,7 @@ import pandas as pd
 from ..arrays import entries
 from ..certificates import CHECK_STATUSES, LIMIT, Checks, UniformCheck, Verdict, published_limit
 from ..engine import EXPLANATIONS
-from ..losses import Family
+from ..models import Sample
 from ..runtime import Runner
 from ..storage import live
 from ..sweep import Keep, Reducer, Total, sweep
@@ -92,7 +92,7 @@ class Condition(Displayed):
 
 def check_all(checks: Sequence[UniformCheck], runner: Runner, where: str) -> Condition:
     """The condition over a collection for each form of the response. `where` describes the targets."""
-    family, count = checks[0].collection.design.sample.family, sum(len(own.collection) for own in checks)
+    sample, count = checks[0].collection.design.sample, sum(len(own.collection) for own in checks)
     reducers: list[Reducer] = [Total(), Keep()] if count <= _KEPT_MODELS else [Total()]
     verdict, *kept = sweep(checks, reducers, runner)
     checked = verdict.n_skipped < count
@@ -101,14 +101,14 @@ def check_all(checks: Sequence[UniformCheck], runner: Runner, where: str) -> Con
     return Condition(
         holds=checked and not verdict.n_failed,
         error_bound=verdict.error_bound,
-        published_holds=verdict.published_c <= published_limit(family),
+        published_holds=verdict.published_c <= published_limit(sample.family),
         published_max_c=verdict.published_c,
         worst_model=verdict.worst.model,
         worst_row=verdict.worst.row,
         n_models=count,
         n_failed=verdict.n_failed,
         n_skipped=verdict.n_skipped,
-        _report=_describe(verdict, count, family, where),
+        _report=_describe(verdict, count, sample, where),
         _tabulate=partial(_tabulate, checks, runner, *kept),
     )
 
@@ -132,11 +132,14 @@ def _tabulate(checks: Sequence[UniformCheck], runner: Runner, every: Checks | No
     return by_response(frames, [check.collection.design.sample.response for check in checks])
 
 
-def _outcome(verdict: Verdict, count: int, family: Family) -> str:
+def _outcome(verdict: Verdict, count: int, sample: Sample) -> str:
+    family = sample.family
     if family.curvature == 0:
         return "holds: the loss is quadratic, so the linear representation is exact"
     if family.missing_bound or verdict.n_skipped == count:
         return f"cannot be checked: {family.missing_bound or 'no model has an interval'}"
+    if sample.effects is not None:
+        return f"cannot be checked: a proof must follow each of {sample.effects.n_levels:,} fixed effects"
     if not verdict.n_failed:
         return f"holds; the linear representation errs by at most {verdict.error_bound:.3g} standard errors"
     return (
@@ -145,8 +148,9 @@ def _outcome(verdict: Verdict, count: int, family: Family) -> str:
     )
 
 
-def _describe(verdict: Verdict, count: int, family: Family, where: str) -> Report:
-    facts, notes, worst = {"Valid form": _outcome(verdict, count, family)}, [], verdict.worst
+def _describe(verdict: Verdict, count: int, sample: Sample, where: str) -> Report:
+    family = sample.family
+    facts, notes, worst = {"Valid form": _outcome(verdict, count, sample)}, [], verdict.worst
     if family.checkable:
         facts["Targets"] = where
     if worst.condition >= 0:
@@ -165,7 +169,7 @@ def _describe(verdict: Verdict, count: int, family: Family, where: str) -> Repor
     c, limit = verdict.published_c, published_limit(family)
     outcome = "holds" if c <= limit else "does not hold"
     facts["As published"] = f"{outcome}: the largest C is {c:.4g}, against {limit:.4g}"
-    if verdict.n_failed and family.checkable:
+    if verdict.n_failed and family.checkable and sample.effects is None:
         notes.append(
             "The loss's curvature may change too much between a target and its estimate to prove that "
             "the estimate is nearly linear in the data. More rows, smaller models, or taming the row "

@@ -142,6 +142,10 @@ class Deletions(Displayed):
         sets, sample = self._sets, self._deleter.sample
         if (isinstance(sets, UnitSets) and not sets.size) or len(sets) < 2:
             raise InputError(f"{method} needs groups, folds or several random sets, not a list of sets.")
+        if sample.two_way:
+            raise InputError(
+                f"{method} needs independent units, which two-way clusters lack. Use std_error()."
+            )
         if isinstance(sets, Partition) and sample.clusters is not None:
             pieces = np.unique(sample.clusters * len(sets) + sets.codes)
             if len(pieces) > sample.n_units:

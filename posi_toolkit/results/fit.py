@@ -11,7 +11,7 @@ from ..arrays import Floats
 from ..certificates import Deleter, choose_sets, worst_case
 from ..checks import check_choice, check_whole
 from ..data import Recipe, check_scale, new_rows
-from ..engine import STATUS_NAMES
+from ..engine import FAR, STATUS_NAMES
 from ..errors import InputError
 from ..inference import VARIANCES, Estimates, OneModel
 from ..models import Sample
@@ -94,10 +94,15 @@ class FitResult(Saved):
 
     @property
     def strata_intercepts(self) -> pd.Series:
-        """Each stratum's own intercept, by its label. Empty for a model that has none."""
+        """Each stratum's own intercept, by its label. Empty for a model that has none, or `absorb`."""
         model = needed(self._model, "the strata's labels")
-        if not (design := model.design).strata_intercepts:
+        design, sample = model.design, model.design.sample
+        if sample.absorbed or not (design.strata_intercepts or sample.effects):
             return pd.Series([], dtype=float, name="intercept")
+        if sample.effects is not None:
+            unknown = (np.abs(model.effects) == FAR) & bool(sample.family.boundaries)
+            unknown |= np.isnan(model.joint.fits.estimate).any()
+            return pd.Series(np.where(unknown, np.nan, model.effects), sample.strata_labels, name="intercept")
         sums = np.eye(len(design.names))[design.strata_intercepts]
         sums[:, : design.intercept] = 1.0  # it is the first stratum's, and the rest are differences from it
         values = model.combinations(sums).fits.estimate
@@ -112,11 +117,15 @@ class FitResult(Saved):
     def influence(self) -> pd.DataFrame:
         """Each row's, or cluster's, term in the linear representation. Their cross-product is HC0.
 
-        A row with `trials` or `counts` has the sum of its observations' terms.
+        A row with `trials` or `counts` has the sum of its observations' terms. Two-way clusters give one set
+        and then the other, whose cross-product is V1 + V2.
         """
         model = needed(self._model, "the rows' influences")
         sample, values = model.design.sample, model.joint.solution.influence[model.design.reported_columns].T
         values = np.where(np.isnan(self._under().estimate), np.nan, values)
+        if sample.two_way:
+            sets = [pd.Series(0, own) for own in (sample.cluster_labels, sample.second_labels)]
+            return pd.DataFrame(values, pd.concat(sets, keys=sample.cluster_names).index, self._names)
         if sample.clusters is not None:
             return pd.DataFrame(values, sample.cluster_labels, self._names)
         summed = values * np.sqrt(sample.repeats)[:, None]
@@ -165,10 +174,12 @@ class FitResult(Saved):
             if offset is not None:
                 raise InputError("offset goes with new rows. Pass data too, or leave offset out.")
             centred = design.columns - design.reference[:, None]
-            eta = _by_row(design.sample, pd.Series(coef @ centred + design.sample.offset), "first")
+            eta = _by_row(
+                design.sample, pd.Series(coef @ centred + design.sample.offset + model.effects_of()), "first"
+            )
         else:
             columns, shift, index = new_rows(design, data, offset)
-            eta = pd.Series(coef @ columns + shift, index)
+            eta = pd.Series(coef @ columns + shift + model.effects_of(data), index)
         values = eta if scale == "link" else design.sample.family.mean(eta.to_numpy())
         return pd.Series(values, eta.index, name="prediction")
 
@@ -189,7 +200,9 @@ class FitResult(Saved):
         -------
         Certificate
         """
-        return certify_at(needed(self._model, "what a certificate needs"), target, hessian)
+        return certify_at(
+            needed(self._model, "what a certificate needs").with_dummies("A certificate"), target, hessian
+        )
 
     def leave_one_out(self, *, tolerance: float = 0.01, n_jobs: int | None = None) -> Deletions:
         """The estimate without each row in turn, with error bounds, in about the time of a few fits.
@@ -208,7 +221,7 @@ class FitResult(Saved):
         -------
         Deletions
         """
-        deleter = Deleter.of(model := needed(self._model, "the rows"), by_observation=True)
+        deleter = Deleter.of(model := self._deletable(), by_observation=True)
         labels = deleter.sample.index[deleter.sample.firsts]
         return delete(model, deleter, (deleter.caller_rows, labels, "each row"), tolerance, n_jobs)
 
@@ -250,7 +263,11 @@ class FitResult(Saved):
         """
         if sum(choice is not None for choice in (sets, groups, folds, size)) > 1:
             raise InputError("sets, groups, folds and size each choose what to leave out. Give only one.")
-        model = needed(self._model, "the rows")
+        model = self._deletable()
+        if model.design.sample.two_way and sets is None and groups is None:
+            raise InputError(
+                "Two-way clusters have no independent units to leave out. Give sets= or groups=."
+            )
         deleter = Deleter.of(model, sets is None and groups is None and model.design.sample.clusters is None)
         chosen = choose_sets(deleter.sample, deleter.caller_rows, sets, groups, folds, size, n_sets, rng)
         return delete(model, deleter, chosen, tolerance, n_jobs)
@@ -266,7 +283,7 @@ class FitResult(Saved):
             towards zero; without_rows, the refit without those; and can_flip, which is "no" or "yes"
             when that is proved, and otherwise "unknown".
         """
-        deleter = Deleter.of(model := needed(self._model, "the rows"), by_observation=True)
+        deleter = Deleter.of(model := self._deletable(), by_observation=True)
         found = worst_case(deleter, check_whole("k", k, 1, len(deleter.caller_rows) - 1), Runner(n_jobs))
         table = pd.DataFrame({"estimate": model.joint.fits.estimate} | found, name_index(model.design.names))
         return table.iloc[model.design.reported_columns]
@@ -284,6 +301,9 @@ class FitResult(Saved):
 
     def _overview(self) -> Report:
         return self.summary()
+
+    def _deletable(self) -> OneModel:
+        return needed(self._model, "the rows").with_dummies("Leaving rows out")
 
     def _under(self, variance: str | None = None) -> Estimates:
         variance = check_choice("variance", variance or self.variance, VARIANCES)

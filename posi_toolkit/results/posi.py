@@ -141,6 +141,8 @@ class PosiResult(Swept):
         check_choice("search", search, SEARCHES)
         collection = needed(self._collections, "what a search needs")[self._place(response)]
         with single_threaded_blas():
+            if criterion == "cv":  # it predicts the held rows' effects too
+                collection = collection.with_dummies("Cross-validation")
             forced = collection.space.forced_columns
             scores = Criterion.of(collection.design, forced, criterion, folds, self._seed)
             return choose(search, Scorer(collection.space, scores, self._runner))

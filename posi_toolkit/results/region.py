@@ -129,6 +129,8 @@ class Region(Displayed):
         covers the intercept and any terms outside `focus`. The arguments are those of `FitResult.predict`,
         and so is a Cox model's reference: a row with the sample's mean in every column.
         """
+        if self._submodels.design.sample.effects is not None:
+            return self._with_dummies.predict(data, offset=offset, scale=scale)
         design = self._submodels.design
         check_scale(scale, design.sample.family)
         columns, shift, index = new_rows(design, data, offset, self._model)
@@ -171,6 +173,12 @@ class Region(Displayed):
     @property
     def _maxima(self) -> Maxima:
         return self._sweeps.maxima(every_column=self._every_column)
+
+    @cached_property
+    def _with_dummies(self) -> "Region":
+        dense = {own: own.with_dummies("A band for predictions") for own in self._sweeps.collections}
+        sweeps = replace(self._sweeps, collections=tuple(dense.values()), _done={})
+        return replace(self, _submodels=dense[self._submodels], _sweeps=sweeps)
 
     @cached_property
     def _whole(self) -> "Region":

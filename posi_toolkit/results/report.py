@@ -88,7 +88,10 @@ def describe_sample(sample: Sample) -> dict[str, str]:
         rows += f" with {int((sample.y > 0).sum()):,} events"
     if sample.has_trials:
         rows += f" with {sample.repeats.sum():,.0f} trials"
-    if sample.clustered:
+    if sample.two_way:
+        sizes = (len(pd.Index(own)) for own in (sample.cluster_labels, sample.second_labels))
+        rows += f" in {' by '.join(f'{size:,}' for size in sizes)} two-way clusters"
+    elif sample.clustered:
         rows += f" in {sample.n_units:,} {'consecutive blocks' if sample.serial else 'clusters'}"
     if sample.strata is not None:
         rows += f", {sample.strata.max() + 1:,} strata{' as the units' if sample.strata_are_units else ''}"
@@ -97,6 +100,8 @@ def describe_sample(sample: Sample) -> dict[str, str]:
         rows += f"; {sample.dropped:,} more left out for missing {causes}"
     event = "" if sample.event is None else f" (the event is {sample.event!r})"
     facts = {"Response": f"{sample.response}{event}", "Family": sample.family.name, "Rows": rows}
+    if sample.absorbed:
+        facts["Absorbed"] = ", ".join(f"{name} ({count:,} levels)" for name, count in sample.absorbed.items())
     if sample.weight_function is not None:
         facts["Weights"] = "a function of each model's covariates"
     elif sample.weights_name is not None:

@@ -9,7 +9,7 @@ import numpy as np
 from ..data import Study, read_screen, read_start, read_study, response_forms, split_counts, with_features
 from ..engine import Status
 from ..errors import InputError
-from ..inference import Estimates, OneModel
+from ..inference import Estimates, OneModel, design_of_one
 from ..models import Design
 from ..screening import Screening, marginals_of, run_screen
 from ..sweep import submodels_of
@@ -35,7 +35,8 @@ def restore(result: Any, data: Any, arguments: Mapping[str, Any]) -> Any:
     study = read_study(inputs, in_parts=True)
     result._recipe.check(study.recipe)
     if isinstance(result, FitResult):
-        return _fit(result, study.design(), **others)
+        return _fit(result, design_of_one(study, others.get("constraints")), **others)
+    study = replace(study, dummies=bool(result._space.base_columns))
     return _posi(result, response_forms(study.design(), others.get("responses")))
 
 
@@ -74,6 +75,7 @@ def _screen(result: ScreenResult, study: Study) -> ScreenResult:
 def _split(result: SplitResult, study: Study) -> SplitResult:
     screen = _screen(result.screen, study)
     assert screen._split is not None
+    study = replace(study, dummies=bool(result._space.base_columns))
     design, _, checksums = with_features(study, split_counts(study, *screen._split)[1], result.kept)
     result._recipe.check(study.recipe.covering(checksums))
     return replace(_posi(result, {None: design}), screen=screen)

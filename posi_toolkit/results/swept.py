@@ -71,7 +71,7 @@ class Swept(Saved):
         """
         if self._collections is None and self._condition is not None:
             return self._condition
-        checks = self._checks()
+        checks = [own.with_dummies() for own in self._checks()]
         where = "the worst in an ellipsoid around each fit, with a chi-square tail probability of"
         return check_all(checks, self._runner, f"{where} {checks[0].tail:.3g}")
 
@@ -92,7 +92,7 @@ class Swept(Saved):
         -------
         Condition
         """
-        checks, place = self._checks(), self._place(response)
+        checks, place = [own.with_dummies() for own in self._checks()], self._place(response)
         if isinstance(targets, str) and targets == "null":
             return check_all([own.at_null() for own in checks], self._runner, "the null: no slopes")
         if not isinstance(targets, Mapping | pd.Series):

@@ -21,10 +21,10 @@ _NEARLY_ONE = 1 - 1e-15  # keeps Fisher's z finite
 def correlations(marginals: Marginals, multipliers: Multipliers, runner: Runner) -> tuple[Estimates, Maxima]:
     """Fisher's z of each column's partial correlation given the covariates, and the bootstrap's maxima."""
     sample = marginals.design.sample
-    if sample.family.conditional or sample.varies_by_model or sample.has_trials:
+    if sample.family.conditional or sample.varies_by_model or sample.has_trials or sample.two_way:
         raise InputError(
-            "Correlations are not defined for Cox models, matched sets, trials or weight functions. "
-            "Use max_effect()."
+            "Correlations are not defined for Cox models, matched sets, trials, weight functions or "
+            "two-way clusters. Use max_effect()."
         )
     if sample.has_offset and not isinstance(sample.family, Gaussian):
         raise InputError("A correlation cannot allow for this family's offset. Use max_effect().")
@@ -56,7 +56,7 @@ class _Correlations:
         # The guards are a slope's: the jackknife, the variance for normal data, and the feature's spread.
         share, repeats = x * x, sample.repeats
         jackknife = influence / np.maximum(residualise.room - np.maximum(share, y * y) / repeats, LEAST_ROOM)
-        df = units - len(residualise.basis) - 1.0
+        df = units - residualise.rank - 1.0
         if sample.clusters is not None:
             members, bounds = by_group(sample.clusters)
             units = np.logical_or.reduceat(present[:, members], bounds[:-1], axis=1).sum(axis=1)

@@ -10,7 +10,7 @@ import itertools
 import numpy as np
 from scipy.linalg import hadamard
 
-from ..arrays import Booleans, Floats, by_group
+from ..arrays import Booleans, Floats, blocks, by_group, ratio
 from ..checks import check_choice
 from ..engine import Residualiser, Status
 from ..errors import InputError
@@ -20,10 +20,11 @@ from ..tolerances import LEAST_ROOM, TINY_SINGLE
 from .null_model import NullModel
 from .score import ScoreTest
 
+_CELLS = 2**20
 MAX_CELLS = 2**28
 _AUTO_MAX_CELLS = 2**25  # past this, shuffling takes longer than the rest of a screen
 _STREAM = 2**32  # apart from the multipliers' streams, which are numbered by their first unit
-_MAX_STRATA = 500
+
 _LEAST_FLIPS = 120  # independent draws, for a feature that one part of the rows dominates
 _MAX_FLIP_VARIANCE = 4.0
 _MAX_MISSING = 0.1  # of the rows, and of the squared residuals, for the shared draws to stand for a feature
@@ -45,7 +46,6 @@ def obstacle_to_permuting(design: Design, test: ScoreTest | None, method: str, n
         "trials": sample.has_trials,
         "an offset": sample.has_offset,
         "(start, stop] rows": sample.start is not None,
-        f"more than {_MAX_STRATA} strata": len(design.strata_columns) >= _MAX_STRATA,
         f"more than {most_rows:,} rows at {n_draws:,} resamples": sample.n > most_rows,
         "covariates that leave no residuals to permute": test is None,
     }
@@ -74,6 +74,10 @@ class Permutation:
         for first, last in itertools.pairwise(bounds):
             generator.permuted(stacked[1:, first:last], axis=1, out=stacked[1:, first:last])
         stacked = stacked if strata is None else stacked.take(np.argsort(members), axis=1)
+        if (within := self.residualise.within) is not None:
+            root = np.sqrt(weights)
+            for part in blocks(len(stacked), _CELLS / len(root)):
+                stacked[part] = root * within.residuals(ratio(stacked[part], root), aliased=0.0)
         stacked -= (stacked @ basis.T) @ basis
         stacked *= scale / np.maximum(np.linalg.norm(stacked, axis=1, keepdims=True), TINY_SINGLE)
         self.observed_residuals, self.permuted_residuals = stacked[0], stacked[1:]

@@ -37,7 +37,7 @@ def regress(null: NullModel, covariates: Residualiser, units: Floats) -> Regress
     if sample.clusters is None:
         reverse_weight = share / np.maximum(room - mass * share, room / 2)
     else:
-        left = max(1 - len(covariates.basis) / sample.n_units, _LEAST_LEFT)
+        left = max(1 - covariates.rank / sample.n_units, _LEAST_LEFT)
         reverse_weight = 1 / np.maximum(left - mass, left / 2)
     # With the residuals at length 1, single precision holds them in any units.
     rows = {"residuals": null.residuals / length[:, None], "prior": null.prior, "share": share, "room": room}

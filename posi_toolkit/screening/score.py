@@ -60,10 +60,10 @@ class ScoreTest:
 
     @classmethod
     def of(cls, marginals: Collection) -> Self | None:
-        """None if there is nothing to test against, or the scores are not those of weighted events."""
+        """None if there is nothing to test against, or the scores are not sums over independent units."""
         sample = marginals.design.sample
         few_clusters = sample.clusters is not None and sample.n_units < FEWEST_CLUSTERS
-        if sample.family.weighs_risk_sets or few_clusters:
+        if sample.family.weighs_risk_sets or few_clusters or sample.two_way:
             return None
         null = NullModel.of(marginals.fitter)
         return cls(marginals.design, marginals.fitter, null) if null.usable[0] else None

@@ -131,7 +131,9 @@ class Screening:
         return scores
 
     def _studentised(self, draws: Floats) -> Floats:
-        guarded = self.plan.variance == "guarded" and self._sample.clusters is not None
+        guarded = (
+            self.plan.variance == "guarded" and self._sample.clusters is not None and not self._sample.two_way
+        )
         return self.multipliers.studentise(draws) if guarded and draws.size else draws
 
     def _joint_test(

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Booleans, Floats, Integers
-from ..engine import NO_COLUMN, Fitter, Objective
+from ..engine import NO_COLUMN, Fitter, Objective, Projection
 from ..losses import SingleIndex
 from ..models import Block, Sample
 from ..tolerances import ALIASED
@@ -47,7 +47,7 @@ def on_rows(fitter: Fitter, rows: Booleans) -> Fitter:
     values[varies, :-1] = factor.T
     ones, index = np.ones(len(factor) + 1), pd.RangeIndex(len(factor) + 1)
     short = Sample(sample.family, sample.response, values[-1], ones, 0 * ones, ones, index.to_numpy(), index)
-    absorbed = fitter.absorbed and fitter.absorbed._replace(leverage=None)
+    absorbed = fitter.absorbed and fitter.absorbed._replace(jackknife=())
     return replace(fitter, sample=short, columns=values[:-1], absorbed=absorbed)
 
 
@@ -61,7 +61,7 @@ class Fold:
     @classmethod
     def of(cls, fitter: Fitter, held: Booleans) -> Self:
         sample = fitter.sample
-        if fitter.absorbed is not None:
+        if fitter.absorbed is not None and isinstance(fitter.absorbed.projection, Projection):
             fitter = _refit_forced(fitter, fitter.absorbed.projection.basis, held)
         return cls(on_rows(fitter, ~held), fitter if sample.family.conditional else on_rows(fitter, held))
 

@@ -97,7 +97,8 @@ def bootstraps(
     samples = [own.design.sample for own in collections]
     for own, multipliers in zip(collections, Multipliers.of(samples, seed, n_draws), strict=True):
         width = len(own.design.names) - len(own.nuisance)
-        quick = own.fitter.linear and worthwhile(width, own.n_coefficients, multipliers)
+        plain = own.fitter.linear and own.fitter.declared is None and not own.design.sample.two_way
+        quick = plain and worthwhile(width, own.n_coefficients, multipliers)
         products = cross_products(own.reduced, own.nuisance, multipliers, runner) if quick else None
         yield kind(own, multipliers, products)
 

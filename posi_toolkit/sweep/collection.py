@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..arrays import Floats, Integers, blocks
+from ..arrays import Floats, Integers, blocks, entries, joined
 from ..engine import Added, Fits, Fitter
 from ..errors import InputError
 from ..models import Block, Design
@@ -26,12 +26,26 @@ class Batch(NamedTuple):
     def fit(self, directions: bool = False) -> Fits:
         """Fit them, with the shared columns absorbed where that is quicker and exact."""
         fitter, added = self.collection.reduced, self.added
-        if added is not None and fitter.absorbed is not None:
-            if np.isfinite(added.values).all():
-                added = added._replace(values=fitter.absorbed.projection.residuals(added.values))
-            else:
-                fitter = self.collection.fitter
-        return fitter.fit(self.block, added, directions=directions)
+        if added is None or fitter.absorbed is None:
+            return fitter.fit(self.block, added, directions=directions)
+        gaps, shared = np.isnan(added.values).any(axis=1), len(fitter.columns)
+        values = np.nan_to_num(added.every) if gaps.any() else added.every
+        values, beside = np.split(fitter.absorbed.projection.residuals(values), [len(added.values)])
+        projected = added._replace(values=values, beside=None if added.beside is None else beside)
+        if not gaps.any():
+            return fitter.fit(self.block, projected, directions=directions)
+        # A gap changes what is absorbed, so only the models with one are fitted in full.
+        in_full = np.isin(
+            range(len(self.block.sizes)),
+            self.block.owners[np.isin(self.block.members, shared + np.flatnonzero(gaps))],
+        )
+        parts = []
+        for chosen, own, columns in (~in_full, fitter, projected), (in_full, self.collection.fitter, added):
+            if chosen.any():
+                fits = own.fit(self.block.select(chosen), columns, directions=directions)
+                parts.append(fits._replace(model=np.flatnonzero(chosen)[fits.model]))
+        fits = joined(parts)
+        return entries(fits, np.argsort(fits.model, kind="stable"))
 
 
 class Collection(ABC):
@@ -66,6 +80,10 @@ class Collection(ABC):
     @abstractmethod
     def read_targets(self, targets: Mapping[Any, Any]) -> list[Floats]:
         """Every model's coefficients, in the order of its batch's columns. NaN stands for a stratum's."""
+
+    def with_dummies(self, purpose: str) -> "Collection":
+        """The same models with any fixed effects as columns, where the collection can have them so."""
+        return self
 
     def parts(self, coefficients: float) -> list[range]:
         """Blocks of about so many covered coefficients, or fewer if they would take long to fit."""

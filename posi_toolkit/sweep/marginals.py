@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Floats, Integers, blocks
-from ..data import read_reported
+from ..data import dummies_for, read_reported
 from ..engine import QUICK, Added, Fitter, absorb_if_quicker
 from ..errors import InputError
 from ..models import Block, Design
@@ -46,6 +46,13 @@ class Marginals(Collection):
         sealed = copy.copy(self)
         sealed.checksums = checksums
         return sealed
+
+    def with_dummies(self, purpose: str) -> "Marginals":
+        if self.design.sample.effects is None:
+            return self
+        dense = Marginals(dummies_for(self.design, purpose), self.features)
+        dense.checksums = self.checksums
+        return dense
 
     def batch(self, part: range) -> Batch:
         """An interaction's model has its lower terms among the covariates."""

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Booleans, Floats
-from ..data import read_reported
+from ..data import dummies_for, read_reported
 from ..engine import Fitter, absorb_if_quicker
 from ..inference import settle_collection
 from ..models import Design, Listing, Space
@@ -48,6 +48,12 @@ class Submodels(Collection):
     def covering_all(self) -> "Submodels":
         """The same models, with every coefficient covered."""
         return Submodels(self.design, self.models, np.ones(len(self.design.names), bool))
+
+    def with_dummies(self, purpose: str) -> "Submodels":
+        if self.design.sample.effects is None:
+            return self
+        design = dummies_for(self.design, purpose)
+        return Submodels(design, Listing(self.space.on(design)))
 
     def reporting(self, column: int) -> Self:
         """The same fits, with only one of the covered coefficients."""

@@ -1,0 +1,71 @@
+"""A request on a sample with fixed effects, restated as one without."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from ..arrays import Floats, ratio
+from ..kernels.state import Problem
+from ..losses import SingleIndex
+from ..models import Sample
+from .fits import Fits
+from .profile import Profile, profile
+from .request import Request, padded_members
+from .status import Status
+
+_MAX_ITERATIONS = 200
+
+
+class Profiled(NamedTuple):
+    """Each model of the `request` has columns of its own, and its fitted effects in its offset."""
+
+    request: Request
+    found: Profile
+
+    @classmethod
+    def of(
+        cls, request: Request, sample: Sample, shared: Floats, problem: Problem, eta: Floats | None
+    ) -> Self:
+        """Fit the effects. `eta` may give the predictors that go with every model's start."""
+        assert isinstance(sample.family, SingleIndex) and sample.effects is not None
+        models = request.models
+        real = padded_members(models.members, models.bounds)[1]
+        columns, coef = np.zeros((*real.shape, len(sample))), np.zeros(real.shape)
+        for (m, j), column in zip(np.argwhere(real), models.members, strict=True):
+            columns[m, j] = shared[column] if column < len(shared) else models.extra[column - len(shared)]
+        coef[real] = models.start
+        y, weights, offset = np.broadcast_to(models.observations, (len(real), 3, len(sample))).swapaxes(0, 1)
+        if np.isnan(models.extra).any():
+            weights = weights * ~np.isnan(columns).any(axis=1)
+            weights *= ratio((weights > 0) @ sample.repeats, weights.sum(axis=1))[:, None]
+            np.nan_to_num(columns, copy=False)
+        if eta is None:
+            eta = offset + (coef[:, None] @ columns)[:, 0]
+            eta += np.array([_level(sample.family, *own) for own in zip(y, weights, eta, strict=True)])[
+                :, None
+            ]
+        rows = y, weights, np.broadcast_to(eta, y.shape)
+        found = profile(sample.family, sample.effects, problem, columns, rows, coef, _MAX_ITERATIONS)
+        left, live = found.columns, (found.weights > 0) & found.converged[:, None]
+        if not live.all():
+            left = np.where(live[:, None], left, 0.0)
+        offset = np.where(live, found.eta, 0.0) - (found.coef[:, None] @ left)[:, 0]
+        restated = models._replace(
+            members=len(shared) + np.flatnonzero(real),
+            extra=left.reshape(-1, len(sample)),
+            observations=np.stack([y, found.weights * live, offset], axis=1),
+            start=found.coef[real],
+            ranks=found.within.ranks(),
+        )
+        return cls(request._replace(models=restated), found)
+
+    def judged(self, fits: Fits) -> Fits:
+        """The kernel's fits, with the statuses that only the whole iteration shows."""
+        lost = self.found.separated[fits.model] & np.isnan(fits.estimate)
+        status = np.where(lost, Status.SEPARATED, fits.status)
+        return fits._replace(status=np.where(self.found.converged[fits.model], status, Status.NOT_CONVERGED))
+
+
+def _level(family: SingleIndex, y: Floats, weights: Floats, eta: Floats) -> float:
+    """A constant to add to the predictors, for Newton's method to set out from."""
+    return family.start(y, weights) - float(eta @ weights / weights.sum()) if weights.any() else 0.0
