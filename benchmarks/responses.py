@@ -36,7 +36,9 @@ class Cell(NamedTuple):
 
     @property
     def name(self):
-        details = [f"{key}={own}" for key, own in self._asdict().items() if own != self._field_defaults.get(key)]
+        details = [
+            f"{key}={own}" for key, own in self._asdict().items() if own != self._field_defaults.get(key)
+        ]
         return " ".join(["v".join(map(str, self.sizes)), *details[2:]])
 
 
@@ -174,7 +176,9 @@ def simulate(cell, rng, d, signal):
         level = rng.normal(4, 2, m) if cell.noise == "counts" else rng.normal(-0.5, 1, m)
         spread = rng.lognormal(-2 if cell.noise == "counts" else -0.5, 0.6, m) * ratios
         frailty = rng.gamma(1 / spread, spread)[d.unit.searchsorted(d.unit)]
-        return rng.poisson(frailty * np.exp(level + d.depth.to_numpy()[:, None] + signal / 2)), np.full(m, 0.5)
+        return rng.poisson(frailty * np.exp(level + d.depth.to_numpy()[:, None] + signal / 2)), np.full(
+            m, 0.5
+        )
     noise = NOISES[cell.noise](rng, (len(d), m)) * (1 - cell.correlation) ** 0.5
     noise += cell.correlation**0.5 * rng.normal(size=(len(d), 1))
     if "donors" in cell.design:
@@ -310,12 +314,20 @@ def real_data(folder, replicates, rng):
         for few, many in ((3, 3), (6, 6), (20, 20), (5, 35), (10, 30)):
             orders = (rng.permutation(np.flatnonzero(pool)) for _ in range(replicates))
             hits = [compare(Y, own[:few], own[-many:], rng, with_peers=False) for own in orders]
-            print(name, "null", (few, many), (100 * (pd.DataFrame(hits) > 0).mean()).round(1).to_dict(), flush=True)
+            print(
+                name,
+                "null",
+                (few, many),
+                (100 * (pd.DataFrame(hits) > 0).mean()).round(1).to_dict(),
+                flush=True,
+            )
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cells", nargs="*", default=[""], help="those whose role and name hold any such text")
+    parser.add_argument(
+        "--cells", nargs="*", default=[""], help="those whose role and name hold any such text"
+    )
     parser.add_argument("--replicates", type=int, default=500, help="without effects; a fifth as many with")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--real", type=Path)

@@ -13,11 +13,13 @@ from ..losses import Family, PseudoHuber
 from ..models import INTERCEPT, Design
 from ..models.limits import MAX_COEFFICIENTS
 from ..tables import Column, Kept, Response, Rows, Table, as_numbers, as_table, name_index, refuse_duplicates
+from ..tables.annotated import is_annotated
 from .annotated import with_annotations
 from .coefficients import read_combinations
 from .inputs import Inputs, as_family
 from .options import RowOptions
 from .reading import Reader
+from .recipe import Recipe
 from .study import FeatureSource, Study
 
 MAX_RESPONSES = 1_000_000
@@ -35,11 +37,11 @@ def read_responses(inputs: Inputs) -> Study:
         raise InputError("Y must hold the responses in its columns. The formula comes second, as '~ group'.")
     inputs = with_annotations(inputs, "Y")
     table = _responses_of(inputs)
-    if isinstance(design, str) and inputs.data is None and design.replace(" ", "") == "~1":
+    if inputs.data is None and _is_constant(design):
         inputs = inputs._replace(data=np.empty((table.length, 0)))
     reader = Reader(inputs._replace(X=table, y=np.zeros(table.length)), "Y")
     if isinstance(design, str) and "~" in design:
-        shared: Any = reader.parse(design, [name for name in table.names if table.named])
+        shared: Any = reader.parse(design, table.names.tolist() if table.named else [])
         if shared.response is not None:
             raise InputError(f"design={design!r} has a response, but those are in Y. Write it as '~ a + b'.")
         reader.intercept &= shared.intercept
@@ -109,7 +111,9 @@ def _stand_in(study: Study, table: Table) -> Floats:
     rows = study.kept.rows
     parts = blocks(table.width, _CELLS / table.length)
     weighted = bool({"trials", "weights"} & {*study.options.columns})
-    if weighted and any(((own > 0) & (own < 1)).any() for own in (table.read(np.array(part), rows) for part in parts)):
+    if weighted and any(
+        ((own > 0) & (own < 1)).any() for own in (table.read(np.array(part), rows) for part in parts)
+    ):
         return noise
     strata = pd.Series(study.options.strata[0].values[rows] if study.options.strata else 0 * rows)
     noise[rows] = strata.groupby(strata, observed=True).cumcount() % 2
@@ -155,3 +159,24 @@ def _focus_coefficients(design: Design, focus: Any, names: list[Hashable]) -> li
                 f"{listed(names, 12)}."
             )
     return list(dict.fromkeys(coefficient for name in wanted for coefficient in known[name]))
+
+
+def responses_again(recipe: Recipe, data: Any, given: Mapping[str, Any]) -> Study:
+    """The study of a saved call. `data` is its table or its AnnData, or the pair of Y and its table."""
+    names = {"Y": "X", "design": "adjust"}
+    given = {names.get(name, name): value for name, value in given.items()}
+    if isinstance(data, tuple | list) and len(data) == 2:
+        given["X"], data = data
+        if "adjust" in recipe.withheld and "adjust" not in given:
+            given["adjust"] = data
+    elif "X" in recipe.withheld and "X" not in given and not is_annotated(data):
+        raise InputError("The file does not hold the responses. Pass data=(Y, samples), or (Y, None).")
+    if "adjust" in recipe.withheld and "adjust" not in given:
+        raise InputError("The file does not hold the call's design. Pass it to load, as in design=....")
+    if data is None and _is_constant(recipe.arguments.get("adjust")):
+        given["adjust"] = recipe.arguments["adjust"]
+    return read_responses(recipe.again(data, given)[0])
+
+
+def _is_constant(design: Any) -> bool:
+    return isinstance(design, str) and design.replace(" ", "") == "~1"

@@ -7,12 +7,12 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from ..data import Study, read_focus, responses_design
+from ..data import Study, read_focus
 from ..errors import InputError
 from ..inference import Resampling
 from ..models import Block, Design
 from ..runtime import single_threaded_blas
-from ..screening import Largest, Plan, ResponseScreening
+from ..screening import Largest, Plan, ResponseScreening, design_of_responses, responses_of
 from ..sweep import Responses
 from .condition import Condition
 from .report import describe_sample
@@ -32,17 +32,17 @@ class ResponsesResult(ScreenResult):
     @classmethod
     def _of_design(cls, study: Study, focus: Any, contrasts: Any, plan: Plan, run: Resampling) -> Self:
         """Fit and test every response."""
-        design = responses_design(study)
+        design = design_of_responses(study)
         table = read_focus(design, focus, contrasts)
         names = list(map(str, table.index))
         if len(names) > 1 and plan.side:
             raise InputError(
                 f"The test of {', '.join(names)} is joint, so it has no side. Use alternative='two-sided'."
             )
-        responses = Responses(design, study.features(design), table.to_numpy())
+        responses = responses_of(study, design, table.to_numpy())
         with single_threaded_blas():
             screening = ResponseScreening.of(responses, plan, names, run.runner)
-        facts = describe_sample(design.sample)
+        facts = describe_sample(responses.design.sample)
         del facts["Response"]
         facts = {"Responses": f"{len(responses):,}, each on {_terms_of(design)}"} | facts
         facts["Tested"] = ", ".join(names) + (", jointly" if len(names) > 1 else "")
@@ -61,6 +61,10 @@ class ResponsesResult(ScreenResult):
             [responses] = needed(self._collections, "what the C-condition needs")
             targets = _null_fits(responses.with_dummies("The C-condition"))
         return super().check_condition(targets, response=response)
+
+    def _collection(self, study: Study) -> Responses:
+        design = design_of_responses(study)
+        return responses_of(study, design, read_focus(design, None, self._contrasts).to_numpy())
 
     def _screening(self, marginals: Any, plan: Plan) -> ResponseScreening:
         return ResponseScreening.of(marginals, plan, list(map(str, self._contrasts.index)), self._runner)

@@ -94,6 +94,10 @@ class ScreenResult(Swept):
             warn(f"{describe_flags(result.flagged, result.n_models, cls._THINGS)} The others are valid.")
         return result
 
+    def _collection(self, study: Study) -> Marginals:
+        """The models that the result came from, given its study again."""
+        return marginals_of(study, self._plan)
+
     def _screening(self, marginals: Any, plan: Plan) -> Tester:
         """The measure that the result came from, or the same under another plan."""
         return Screening.of(marginals, plan)

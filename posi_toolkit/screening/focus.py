@@ -73,7 +73,9 @@ def split_off(design: Design, contrast: Floats) -> tuple[Design, Floats]:
     column = design.columns[pivot] / contrast[pivot]
     others = np.delete(design.columns - np.outer(contrast, column), pivot, axis=0)
     names, intercept = design.names[:pivot] + design.names[pivot + 1 :], design.intercept and not contrast[0]
-    return replace(design, columns=others, names=names, terms=(), intercept=intercept, strata_columns=()), column
+    return replace(
+        design, columns=others, names=names, terms=(), intercept=intercept, strata_columns=()
+    ), column
 
 
 def _by_size(design: Design, contrasts: Floats) -> Floats:
@@ -113,7 +115,9 @@ def joint_deviates(statistics: Floats, df: Floats, correlations: Floats, varianc
     common = np.maximum(ratio(1.0 * count, (known / df).sum(axis=1)), 1.0)[:, None]
     # By Wallace's approximation, the statistics that have the same tails on common degrees of freedom.
     exponent = (df - 0.5) / (common - 0.5) * np.log1p(np.nan_to_num(statistics) ** 2 / df)
-    alike = np.sign(np.nan_to_num(statistics)) * np.sqrt(common * np.expm1(exponent.clip(0, _LARGEST_EXPONENT)))
+    alike = np.sign(np.nan_to_num(statistics)) * np.sqrt(
+        common * np.expm1(exponent.clip(0, _LARGEST_EXPONENT))
+    )
     squares = np.square(alike).sum(axis=1)
     if variance != "model":
         identity, kept = np.eye(statistics.shape[1]), 1 - (_LEAST_ROOM if variance == "guarded" else 0.0)

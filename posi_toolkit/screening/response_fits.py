@@ -83,7 +83,9 @@ class ResponseFits:
         stride = -(-len(self.responses) // most)
         chosen = (np.array(part) % stride == 0) & fitted.borrows.any(axis=1)
         probes = fitted.directions[chosen, 0]
-        yield Measured(FirstPass(fitted._replace(directions=np.zeros((len(part), 0))), probes, batch.checksums))
+        yield Measured(
+            FirstPass(fitted._replace(directions=np.zeros((len(part), 0))), probes, batch.checksums)
+        )
 
     def directions(self, values: Floats) -> Floats:
         """Those of `fit`, alone."""
@@ -158,7 +160,9 @@ class ResponseFits:
     def _means(self, values: Floats) -> Floats:
         """Each line's response's."""
         repeats = self._sample.repeats
-        return np.repeat(ratio(np.nan_to_num(values) @ repeats, ~np.isnan(values) @ repeats), len(self.focus.lines))
+        return np.repeat(
+            ratio(np.nan_to_num(values) @ repeats, ~np.isnan(values) @ repeats), len(self.focus.lines)
+        )
 
     def _needs_score(self, fits: Fits) -> Booleans:
         sample = self._sample

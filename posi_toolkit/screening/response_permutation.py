@@ -11,7 +11,7 @@ from .null_model import NullModel
 from .outcome import Plan
 from .permutation import Permutation, obstacle_to_permuting
 from .score import ScoreTest
-from .screening import permutation_tie
+from .screening import tie_allowance
 
 
 class FocusPermutation:
@@ -35,6 +35,6 @@ class FocusPermutation:
             units = permutation.residualise(values)
             score, damping = permutation.observed(units)
             score = np.nan_to_num(score * damping if flipped else score)
-            evidence.append(oriented(score, self.side) - permutation_tie(values.shape[1]) * np.abs(score))
+            evidence.append(oriented(score, self.side) - tie_allowance(values.shape[1]) * np.abs(score))
             draws.append(permutation.draws(units, damping)[flipped])
         return np.max(evidence, axis=0), draws[0] if len(draws) == 1 else np.abs(draws).max(axis=0)

@@ -13,7 +13,7 @@ from ..inference import Estimates
 from ..models import Design
 from .focus import Focus, split_off
 from .null_model import NullModel
-from .score import Group, ScoreTest
+from .score import ScoreTest, _Group
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +48,9 @@ class _OfEach(ScoreTest):
     def _residualise(self) -> Residualiser:
         return Residualiser(self.design, self.design.sample.weights)
 
-    def _groups(self, columns: Added) -> Iterator[Group]:
+    def _groups(self, columns: Added) -> Iterator[_Group]:
         if len(which := np.flatnonzero(self.null.usable)):
             null = self.null.take(which)
-            yield Group(which, null, *self._residualise.with_lengths(columns.values[which], null.information))
+            yield _Group(
+                which, null, *self._residualise.with_lengths(columns.values[which], null.information)
+            )

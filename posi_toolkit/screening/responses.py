@@ -16,8 +16,8 @@ from ..tables import FeatureNames
 from ..tolerances import TINY
 from .focus import Focus, joint_deviates
 from .outcome import Plan, Screened, Tests
-from .response_permutation import FocusPermutation
 from .response_fits import Fitted, ResponseFits
+from .response_permutation import FocusPermutation
 
 _CELLS = 2**21
 _NEARLY_ONE = 1 - 1e-15
