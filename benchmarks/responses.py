@@ -200,7 +200,7 @@ def limma(Y, null, full):
     """The p-values of Smyth's moderated F test between two nested design matrices."""
     reduced, left = (((Y - X @ np.linalg.lstsq(X, Y)[0]) ** 2).sum(axis=0) for X in (null, full))
     df, tested = len(Y) - full.shape[1], full.shape[1] - null.shape[1]
-    logs = np.log(left / df) - special.digamma(df / 2) + np.log(df / 2)
+    logs = np.log(np.maximum(left, 1e-5 * np.median(left)) / df) - special.digamma(df / 2) + np.log(df / 2)
     excess = max(logs.var(ddof=1) - special.polygamma(1, df / 2), 1e-6) if len(logs) > 1 else 1e6
     prior = 2 * optimize.brentq(lambda half: special.polygamma(1, half) - excess, 1e-6, 1e8)
     scale = np.exp(logs.mean() + special.digamma(prior / 2) - np.log(prior / 2))

@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.special import zeta
 
 from ..arrays import Booleans, Floats, Integers, by_group, ratio
 from ..engine import Projection
@@ -19,6 +20,8 @@ from .joint import whiteners
 _NEGLIGIBLE = 1e-7  # of a contrast's largest loading: the rest is rounding
 _BYSTANDER = 0.1  # of the typical squared loading on its side, below which a row says little of the contrast
 _APART = 0.6  # the whole's degrees of freedom against those of independent sides; for pairs it is a half
+_AMPLE_DF, _MOST_SOLVED = 30, 200  # past either, the shape of a side's law is not worth its eigenvalues
+_LOG_POINTS, _DF_GRID = np.arange(-20.0, 40.0, 0.25), np.geomspace(0.05, 1000.0, 600)
 _IN_SPAN = 0.5  # the units' residuals have eigenvalues near 0 and 1
 
 
@@ -142,6 +145,20 @@ class Geometry:
         [masses] = self.masses / self.masses.sum()
         return np.minimum(ratio(concentration(masses), concentration(masses * noise)), 1.0)
 
+    def lightness(self) -> Floats:
+        """Each side's degrees of freedom by the spread of its logarithm, against Satterthwaite's.
+
+        A sum of unequal squares is small less often than Satterthwaite's law says.
+        """
+        factors = np.ones(2)
+        for side, own in enumerate(self.members > 0 if self.apart else np.ones((2, self.sample.n_units), bool)):
+            if self._df[1][0] < _AMPLE_DF and own.sum() <= _MOST_SOLVED:
+                fitted, masses = (self._fitted * self._enlargement)[0][:, own], self.masses[0, own]
+                covariance = np.diag(masses * self._enlargement[0, own] ** 2) - fitted.T @ fitted
+                sizes = np.maximum(np.linalg.eigvalsh(covariance / masses.sum()), 0.0)
+                factors[side] = _df_by_logarithm(sizes) * np.square(sizes).sum() / sizes.sum() ** 2
+        return np.maximum(factors, 1.0)
+
     @cached_property
     def room(self) -> Floats:
         """The share of each unit's variance that the fit leaves in its residual: 1 - leverage, for a row."""
@@ -189,6 +206,28 @@ class Geometry:
     def _clusters(self) -> tuple[Integers, Integers]:
         assert self.sample.clusters is not None
         return by_group(self.sample.clusters)
+
+
+def _df_by_logarithm(sizes: Floats) -> float:
+    """Those of the chi-square law whose logarithm varies as does that of a sum of squares of these sizes.
+
+    The sum's Laplace transform is the survival function of an exponential variable divided by it.
+    """
+    survival = np.exp(-np.log1p(2 * np.outer(np.exp(_LOG_POINTS), sizes)).sum(axis=1) / 2)
+    density = -np.gradient(survival, _LOG_POINTS)
+    step, weights = _LOG_POINTS[1] - _LOG_POINTS[0], density / density.sum()
+    spread = weights @ (_LOG_POINTS - weights @ _LOG_POINTS) ** 2 - step**2 / 3 - np.pi**2 / 6
+    return df_with_log_spread(spread)
+
+
+def df_with_log_spread(spread: float) -> float:
+    """The degrees of freedom of a chi-square variable whose logarithm has this variance, within limits."""
+    return float(np.interp(-spread, -log_spread(_DF_GRID), _DF_GRID))
+
+
+def log_spread(df: Floats) -> Floats:
+    """The variance of the logarithm of a chi-square variable."""
+    return zeta(2, df / 2)
 
 
 def satterthwaite(parts: Floats, df: Floats) -> Floats:

@@ -15,6 +15,7 @@ from ..losses import Gaussian
 from ..models import Design
 from ..tolerances import FAINT
 
+_NOISE_SEED = 0x706F7369  # no simulated covariate is likely to have had it
 _AMPLE_DF = 1e7  # stands for infinity
 _LARGEST_EXPONENT = 300.0
 _LEAST_ROOM = 0.01  # of a contrast's variance, beside the others: a sandwich on few units may leave none
@@ -62,7 +63,7 @@ def least_squares(design: Design, y: Floats) -> Design:
 
 def _solve(design: Design, lines: Floats) -> Solution:
     """A fit to noise, which has the flaws that every response shares, and no others."""
-    noise = np.random.default_rng(0).normal(size=len(design.sample))
+    noise = np.random.default_rng(_NOISE_SEED).normal(size=len(design.sample))
     return solve_model(Fitter.of(least_squares(design, noise)), range(len(design.names)), lines)
 
 

@@ -9,13 +9,14 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from ..arrays import Floats, blocks, entries
-from ..inference import MOST_ROTATED, Estimates, Geometry, Likeness, Multipliers, Rotations, borrow, oriented
+from ..inference import MOST_ROTATED, Estimates, Geometry, Likeness, Multipliers, Rotations, borrow, oriented, t_deviate
 from ..runtime import Runner
 from ..sweep import Keep, Max, Measured, Null, Responses, sweep
 from ..tables import FeatureNames
 from ..tolerances import TINY
 from .focus import Focus, joint_deviates
 from .outcome import Plan, Screened, Tests
+from .score import _step
 from .response_fits import Fitted, ResponseFits
 from .response_permutation import FocusPermutation
 
@@ -44,12 +45,12 @@ class ResponseScreening:
         permutation = FocusPermutation(responses.design, focus, plan) if permuting else None
         fits = ResponseFits(responses, focus, plan.variance)
         [(fitted, probes, checksums)] = sweep([fits], [Keep()], runner)
-        found, emphasis = fitted.wald, np.ones(1)
+        found, borrowed, emphasis = fitted.wald, np.full(fitted.borrows.shape, np.nan), np.ones(1)
         if fits.geometries:
             likeness = Likeness.of(fits.leading, probes)
-            found, emphasis = _borrowing(fitted, fits.geometries, likeness), likeness.emphasis
+            (found, borrowed), emphasis = _borrowing(fitted, fits.geometries, likeness), likeness.emphasis
         shown = Estimates(*(own[:, : focus.shown].ravel() for own in found))
-        table = Screened(shown, _tests(found, fitted, focus, plan), checksums)
+        table = Screened(shown, _tests(found, borrowed, fitted, focus, plan), checksums)
         return cls(fits, plan, _labels(responses.labels, names), table, emphasis, permutation)
 
     @property
@@ -116,17 +117,20 @@ class ResponseScreening:
         return [Rotations(next(Multipliers.of([sample], seed, self.plan.n_draws)), span) for seed in seeds]
 
 
-def _borrowing(fitted: Fitted, geometries: list[Geometry], likeness: Likeness) -> Estimates:
-    """The estimates, with the errors of those that borrow. Their degrees of freedom so far are a limit."""
+def _borrowing(fitted: Fitted, geometries: list[Geometry], likeness: Likeness) -> tuple[Estimates, Floats]:
+    """The estimates, with the errors of those that borrow; and those ones' deviates."""
     std_error, df = fitted.wald.std_error.copy(), fitted.wald.df.copy()
+    deviates, leading = np.full(df.shape, np.nan), Geometry.leading(geometries)
     for line, geometry in enumerate(geometries):
         if len(which := np.flatnonzero(fitted.borrows[:, line])):
-            sides = entries(fitted.sides, (which, line))
+            own = which, line
+            sides = entries(fitted.sides, own)
             sides = sides._replace(df=sides.df * geometry.evenness(likeness.noise))
-            found = borrow(sides, _trends(sides.rest, fitted.level[which]), likeness.correlation)
-            std_error[which, line] = np.sqrt(found.variance)
-            df[which, line] = np.minimum(found.df, df[which, line])
-    return fitted.wald._replace(std_error=std_error, df=df)
+            trends = _trends(sides.rest, fitted.level[which])
+            skewness = 0.0 if geometry.sample.family.counts_events else likeness.skewness(leading.unit_residuals(geometry.loadings)[0])
+            found, deviates[own] = borrow(entries(fitted.wald, own), sides, trends, likeness, geometry.lightness(), skewness)
+            std_error[own], df[own] = found.std_error, found.df
+    return fitted.wald._replace(std_error=std_error, df=df), deviates
 
 
 def _trends(rest: Floats, level: Floats) -> Floats:
@@ -140,17 +144,22 @@ def _trends(rest: Floats, level: Floats) -> Floats:
     return np.reshape(trends, (-1, len(rest)))
 
 
-def _tests(found: Estimates, fitted: Fitted, focus: Focus, plan: Plan) -> Tests:
-    found, (by_score, score_step) = entries(found, np.s_[:, focus.tested]), fitted.scores[:, focus.tested].T
-    scored = ~np.isnan(by_score.T)
-    statistic, df = np.where(scored, by_score.T, found.statistic), np.where(scored, np.inf, found.df)
+def _tests(found: Estimates, borrowed: Floats, fitted: Fitted, focus: Focus, plan: Plan) -> Tests:
+    """A line's test is its score's if it has one, or else that of its `borrowed` deviate, or else Wald's."""
+    tested = np.s_[:, focus.tested]
+    found, (by_score, step) = entries(found, tested), np.moveaxis(fitted.scores[tested], 2, 0)
+    scored = ~np.isnan(by_score)
+    statistic, df = np.where(scored, by_score, found.statistic), np.where(scored, np.inf, found.df)
     if focus.shown > 1:
         correlations = fitted.correlations * ~scored[:, None] * ~scored[:, :, None]
         statistic = deviate = joint_deviates(statistic, df, correlations, plan.variance)
         step = np.full(len(deviate), np.nan)
     else:
-        statistic, deviate = statistic[:, 0], np.where(scored, by_score.T, found.normal_score)[:, 0]
-        step = np.copysign(np.where(scored, score_step.T, found.estimate)[:, 0], deviate)
+        deviate = np.where(scored, by_score, borrowed[tested])
+        plain = np.isnan(deviate)
+        deviate[plain] = t_deviate(statistic[plain], df[plain])
+        step = np.copysign(np.where(scored, step, _step(found.estimate, deviate, statistic)), deviate)
+        statistic, deviate, step = statistic[:, 0], deviate[:, 0], step[:, 0]
     evidence = oriented(deviate, plan.side)[:, None]
     tails = np.nan_to_num(ndtr(-evidence) * (1 if plan.side else 2), nan=1.0)
     return Tests(statistic, evidence, tails, step, fitted.n)
