@@ -58,6 +58,7 @@ def borrow(found: Estimates, sides: Sides, trends: Floats, likeness: Likeness, l
 
     `trends` has a row for each thing that may predict a response's scale.
     """
+    sides = _with_usual_rates(sides)
     df, dispersions = sides.df, sides.observed / sides.expected
     pooled, expected = (df * dispersions).sum(axis=1) / df.sum(axis=1), sides.expected.sum(axis=1)
     # From here on, variances are relative to the pooled one.
@@ -86,6 +87,14 @@ def borrow(found: Estimates, sides: Sides, trends: Floats, likeness: Likeness, l
     tails = memberships[:, far] * stdtr(classes.df[:, far], -sizes / np.sqrt(classes.variance[:, far]))
     deviates[far] = np.copysign(normal_scale(tails.sum(axis=0), sizes), deviates[far])
     return found, deviates
+
+
+def _with_usual_rates(sides: Sides) -> Sides:
+    """Expect counts to be as overdispersed as most are. A dispersion would otherwise follow the side's mean."""
+    if not sides.by_rates.any():
+        return sides
+    usual = np.median((sides.observed - sides.expected).sum(axis=1) / sides.by_rates.sum(axis=1))
+    return sides._replace(expected=sides.expected + max(usual, 0.0) * sides.by_rates)
 
 
 def _alone(dispersions: Floats, shares: Floats, df: Floats) -> Borrowed:

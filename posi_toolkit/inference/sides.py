@@ -18,7 +18,7 @@ from ..tolerances import FAINT, LEAST_ROOM, TINY
 from .joint import whiteners
 
 _NEGLIGIBLE = 1e-7  # of a contrast's largest loading: the rest is rounding
-_BYSTANDER = 0.1  # of the typical squared loading on its side, below which a row says little of the contrast
+_BYSTANDER = 0.01  # of the typical squared loading on its side, below which a row says little of the contrast
 _APART = 0.6  # the whole's degrees of freedom against those of independent sides; for pairs it is a half
 _AMPLE_DF, _MOST_SOLVED = 30, 200  # past either, the shape of a side's law is not worth its eigenvalues
 _LOG_POINTS, _DF_GRID = np.arange(-20.0, 40.0, 0.25), np.geomspace(0.05, 1000.0, 600)
@@ -26,10 +26,11 @@ _IN_SPAN = 0.5  # the units' residuals have eigenvalues near 0 and 1
 
 
 class Sides(NamedTuple):
-    """One entry a response. The first three have a column for each side."""
+    """One entry a response. The first four have a column for each side."""
 
     observed: Floats
     expected: Floats  # at a dispersion of 1
+    by_rates: Floats  # for counts, what is added if the units' rates vary with a squared coefficient of 1
     df: Floats
     rest: Floats  # the dispersion among the rows that add next to nothing to either side; 0 without any
 
@@ -87,20 +88,22 @@ class Geometry:
             return residuals * (self.loadings * self._enlargement)
         return self._by_unit(residuals * self.loadings) * self._enlargement
 
-    def sides(self, residuals: Floats, influences: Floats) -> Sides:
-        """Where the sides are not `apart`, each gets half of the whole."""
+    def sides(self, residuals: Floats, influences: Floats, counts: Floats | None = None) -> Sides:
+        """Where the sides are not `apart`, each gets half of the whole. `counts` are the expected ones."""
         shared, count = self.shared or self, len(residuals)
-        observed, expected = np.square(influences) @ shared.members.T, self.masses @ shared.members.T
-        (df, whole), rest = self._df, np.zeros(count)
+        members = shared.members if shared.apart else np.full(shared.members.shape, 0.5)
+        observed, expected = np.square(influences) @ members.T, self.masses @ members.T
+        (df, whole), rest, by_rates = self._df, np.zeros(count), np.zeros(2)
         if shared.apart:
             df = df * np.minimum(ratio(whole, satterthwaite(expected, df)), 1.0)[:, None]
         else:
-            halves = np.full((2, 2), 0.5)
-            observed, expected, df = observed @ halves, expected @ halves, whole[:, None] * halves[0]
+            df = whole[:, None] / 2
+        if counts is not None:
+            by_rates = np.square(self._by_unit(self.loadings * np.sqrt(counts))) @ members.T
         if (bystanders := shared._bystanders).any():
             room = self.room[:, bystanders] * (residuals[:, bystanders] != 0)
             rest = ratio(np.square(residuals[:, bystanders]).sum(axis=1), room.sum(axis=1))
-        return Sides(observed, *(np.broadcast_to(own, (count, 2)) for own in (expected, df)), rest)
+        return Sides(observed, *(np.broadcast_to(own, (count, 2)) for own in (expected, by_rates, df)), rest)
 
     def unit_residuals(self, residuals: Floats) -> Floats:
         """One for each unit, of about the same variance however much the unit counts in the estimate."""

@@ -127,14 +127,14 @@ class ResponseFits:
             curvatures = np.where(usable, rows.curvatures, sample.weights)
             residuals = -ratio(np.where(usable, rows.slopes, 0.0), np.sqrt(curvatures))
             weighted = self.geometries[0].reweighted(curvatures)
-            sides, correlations, directions = self._spread(
-                [own.under(*weighted) for own in self.geometries], residuals
-            )
+            counts = curvatures if sample.family.counts_events and not sample.family.proportions else None
+            geometries = [own.under(*weighted) for own in self.geometries]
+            sides, correlations, directions = self._spread(geometries, residuals, counts)
             level = np.log(curvatures.mean(axis=1))
         else:
             fits = self._fitter.fit(block, directions=True, responses=values)
             directions = fits.directions.reshape(*shape, -1)
-            sides = Sides(*np.zeros((3, *shape, 2)), np.zeros(shape))
+            sides = Sides(*np.zeros((4, *shape, 2)), np.zeros(shape))
             correlations = _cosines(directions[:, self.focus.tested])
         wald = Estimates(*(own.reshape(shape) for own in self._estimates(fits, values)))
         scored = self._needs_score(fits).reshape(shape)
@@ -171,9 +171,9 @@ class ResponseFits:
         few = sample.binary | ((fits.effective_events < _FEWEST_EVENTS) & (not sample.family.proportions))
         return np.isin(fits.status, NO_ESTIMATE) | (fits.ok & few)
 
-    def _spread(self, geometries: list[Geometry], residuals: Floats) -> tuple[Sides, Floats, Floats]:
+    def _spread(self, geometries: list[Geometry], residuals: Floats, counts: Floats | None = None) -> tuple[Sides, Floats, Floats]:
         influences = [own.influences(residuals) for own in geometries]
-        by_line = [own.sides(residuals, its) for own, its in zip(geometries, influences, strict=True)]
+        by_line = [own.sides(residuals, its, counts) for own, its in zip(geometries, influences, strict=True)]
         sides = Sides(*(np.stack(field, axis=1) for field in zip(*by_line, strict=True)))
         directions = Geometry.leading(geometries).unit_residuals(residuals)[:, None]
         if len(self.focus.tested) == 1:
