@@ -7,9 +7,11 @@ and `fit` fits one model, with certificates for its approximations. `load` opens
 from .api.alpha import estimate_alpha
 from .api.certify import certify, certify_root
 from .api.constant import posi_constant
+from .api.cutpoints import cutpoints
 from .api.fit import fit
 from .api.posi import posi
 from .api.screen import screen
+from .api.simultaneous import simultaneous
 from .api.split import split_posi
 from .data import leverage_weights
 from .errors import InputError, PosiWarning
@@ -25,7 +27,17 @@ from .losses import (
     Probit,
     PseudoHuber,
 )
-from .results import Certificate, Condition, Curve, Deletions, FitResult, PosiResult, Region, ScreenResult
+from .results import (
+    Certificate,
+    Condition,
+    Curve,
+    Deletions,
+    FitResult,
+    PosiResult,
+    Region,
+    ScreenResult,
+    SimultaneousResult,
+)
 from .results.load import load
 from .tables import Surv
 
@@ -52,9 +64,11 @@ __all__ = [
     "PseudoHuber",
     "Region",
     "ScreenResult",
+    "SimultaneousResult",
     "Surv",
     "certify",
     "certify_root",
+    "cutpoints",
     "estimate_alpha",
     "fit",
     "leverage_weights",
@@ -62,5 +76,6 @@ __all__ = [
     "posi",
     "posi_constant",
     "screen",
+    "simultaneous",
     "split_posi",
 ]

@@ -23,6 +23,10 @@ class InputError(ValueError):
     """
 
 
+class NothingToFit(InputError):
+    """A response's rows cannot support any model. Among several responses, that is only a status."""
+
+
 class PosiWarning(UserWarning):
     """Rows were left out of the analysis, or some intervals are unbounded.
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from .arrays import Booleans, Floats
 from .certificates import LIMIT
+from .data import WHOLE
 from .inference import Maxima, pointwise_critical
 from .tolerances import TINY
 
@@ -54,11 +55,13 @@ def intervals(table: pd.DataFrame, units: Floats, level: float, ax: Any) -> Any:
 
 
 def curve(table: pd.DataFrame, choices: Sequence[Hashable], name: Hashable, level: float, ax: Any) -> Any:
-    """The sorted estimates with their bands and, below them, the terms in each specification."""
+    """The sorted estimates with their bands and, below them, the choices of each specification."""
     shown = choices if len(choices) <= _MAX_CHOICES else ()
     marks = [(str(term), [term in model for model in table.model]) for term in shown]
-    if "response" in table:
-        marks += [(f"Response: {own}", list(table.response == own)) for own in sorted(set(table.response))]
+    for axis, title in ("coefficient", "Focus"), ("response", "Response"), ("subset", "Rows"):
+        names = table[axis].map(str) if axis in table else pd.Series([], dtype=object)
+        levels = sorted(set(names), key=lambda own: (own != WHOLE, own))
+        marks += [(f"{title}: {own}", list(names == own)) for own in levels if len(levels) <= _MAX_CHOICES]
     ax = _axes(ax, 3.4 + 0.17 * len(marks))
     count, many = len(table), len(table) > _RASTER
     ends = np.r_[0.0, table.lower, table.upper, table.estimate]
@@ -164,7 +167,7 @@ def condition(table: pd.DataFrame, ax: Any) -> Any:
         ax.set_xlabel("Terms in the model")
     else:
         places = np.arange(1.0, len(table) + 1)
-        ax.set_xlabel("Feature, in the order given")
+        ax.set_xlabel(f"{'Fit' if 'fit' in table else 'Feature'}, in the order given")
     finite = np.r_[LIMIT, values[np.isfinite(values)]]
     if finite.min() > 0 and finite.max() > 20 * finite.min():
         ax.set_yscale("log")

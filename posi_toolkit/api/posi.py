@@ -1,10 +1,10 @@
 """`posi`: intervals that are valid after any choice among a collection of models."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 from ..checks import check_flags
-from ..data import Inputs, read_study, response_forms
+from ..data import Inputs, read_contrasts, read_study
 from ..inference import Resampling
 from ..losses import Family
 from ..models import MAX_MODELS, allowing
@@ -23,7 +23,9 @@ def posi(
     focus: Any = None,
     models: Iterable[Any] | None = None,
     alternatives: Iterable[Any] | None = None,
-    responses: Mapping[Hashable, Callable[..., Any]] | None = None,
+    responses: Any = None,
+    subsets: Any = None,
+    contrasts: Any = None,
     hierarchy: bool = True,
     intercept: bool = True,
     cover_intercept: bool = False,
@@ -54,7 +56,7 @@ def posi(
     Parameters
     ----------
     X, y, data, family, intercept, weights, offset, trials, counts, cluster, serial, strata, absorb, variance
-        As in `fit`. All the models share one set of rows, and a factor enters and leaves whole.
+        As in `fit`. All the models of a response share one set of rows, and a factor enters and leaves whole.
     max_size : int, optional
         The most terms in a model, not counting forced ones.
     always : term or list of terms, optional
@@ -64,10 +66,18 @@ def posi(
     models : list of lists of terms, optional
         An explicit collection. Forced terms are added to each.
     alternatives : list of lists of terms, optional
-        Groups of which a model takes at most one, such as ``[["x", "log(x)", "bs(x, df=4)"]]``.
-    responses : mapping from name to function, optional
-        Other forms of the response, such as ``{"log": np.log}``. Every model is fitted to each too.
-        A function gets an array of the analysed rows. If it returns a Series, that is aligned by index.
+        Groups of which a model takes at most one, such as ``[["x", "log(x)", "bs(x, df=4)"]]``. Of a group of
+        `focus` terms, such as several definitions of a treatment, it takes exactly one.
+    responses : list of columns or mapping, optional
+        Other responses of the same family. Every model is fitted to each too, on its own complete rows. A
+        mapping's values are columns, arrays, `Surv` or functions of the first response, as in
+        ``{"log": np.log}``. A function gets an array of the analysed rows; a Series from it is aligned.
+    subsets : list of columns or mapping, optional
+        Every model is fitted to each subset of the rows too: to each level of each column, named like
+        "sex=F", or to each mask in a mapping such as ``{"old": table.age > 65}``. The whole sample is "all".
+    contrasts : mapping, list of str, DataFrame or "pairwise", optional
+        Combinations such as ``{"b-c": "b - c"}``, covered like coefficients in the models that hold their
+        terms. "pairwise" compares the levels of each covered factor.
     hierarchy : bool
         Whether an interaction enters only beside the terms within it.
     cover_intercept : bool
@@ -81,7 +91,7 @@ def posi(
     rng : int or Generator, optional
         One seed gives the same numbers for any `n_jobs` and `executor`.
     max_models : int
-        A larger collection is refused. It counts the models for one form of the response.
+        A larger collection is refused. It counts the models for one response and subset.
     n_jobs : int, optional
         Threads; by default one for each usable core.
     executor : concurrent.futures.Executor or Dask client, optional
@@ -109,8 +119,11 @@ def posi(
     inputs = Inputs(
         X, y, data, family, intercept, weights, offset, trials, counts, cluster, serial, strata, absorb
     )
+    inputs = inputs._replace(responses=responses, subsets=subsets)
     study = read_study(inputs, in_parts=max_size is not None or models is not None)
-    designs = response_forms(study.design(), responses)
+    designs = study.designs()
     rules = max_size, always, focus, models, alternatives, hierarchy, max_models, cover_intercept
-    recipe = study.recipe.also(responses=None) if responses else study.recipe
-    return PosiResult._of(designs, allowing(designs[None], *rules), run, balanced, _recipe=recipe)
+    space = allowing(designs[None], *rules)
+    covered = [space.terms[term] for term in space.focus] or space.terms
+    space = space.declaring(read_contrasts(contrasts, designs[None], covered))
+    return PosiResult._of(designs, space, run, balanced, study.variants.subsets, _recipe=study.recipe)

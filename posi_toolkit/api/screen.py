@@ -18,6 +18,7 @@ def screen(
     data: Any = None,
     family: str | Family = "gaussian",
     adjust: Any = None,
+    interact: Any = None,
     intercept: bool = True,
     weights: Any = None,
     offset: Any = None,
@@ -49,10 +50,12 @@ def screen(
         As in `fit`.
     adjust : DataFrame, array, names in `data`, or formula such as "~ age + sex", optional
         Covariates in every model.
+    interact : per-row values or name in `data`, optional
+        Test each feature's interaction with this number or factor, in a model that has both of them too.
     test : {"auto", "permutation", "multiplier"}
         The draws that adjust the p-values; the raw ones are a score test's either way. "permutation"
         permutes residuals within strata and flips their signs, and has more power in small samples.
-        "auto" picks it for independent rows or matched sets without weights, trials, an offset or
+        "auto" picks it for independent rows or matched sets without weights, trials, an offset, `interact` or
         (start, stop] times, while rows times draws is at most 2^25.
     alternative : {"two-sided", "greater", "less"}
         The sign of coefficient that the tests look for. The intervals are always two-sided.
@@ -81,4 +84,4 @@ def screen(
     inputs = Inputs(
         X, y, data, family, intercept, weights, offset, trials, counts, cluster, serial, strata, absorb
     )
-    return ScreenResult._of(read_screen(inputs._replace(adjust=adjust)), plan, run)
+    return ScreenResult._of(read_screen(inputs._replace(adjust=adjust, interact=interact)), plan, run)

@@ -99,4 +99,4 @@ def split_posi(
     parts = {"screen": screen, "_n_covariates": n_covariates, "_n_screened": int(np.count_nonzero(first))}
     run = run._replace(seed=run.seed + 1)  # the second part has multipliers of its own
     recipe = study.recipe.covering(checksums)
-    return SplitResult._of({None: design}, space, run, balanced=False, _recipe=recipe, **parts)
+    return SplitResult._of({None: design}, space, run, False, {}, _recipe=recipe, **parts)

@@ -75,7 +75,8 @@ class UniformCheck:
     @np.errstate(all="ignore")
     def _check(self, batch: Batch, part: range) -> Checks:
         fitter, block, pool = batch.collection.fitter, batch.block, _Pool(batch)
-        found = estimates(fitter.covering_all().fit(block, batch.added), fitter.sample, self.variance)
+        added = batch.added and batch.added._replace(values=batch.added.every, beside=None)
+        found = estimates(fitter.covering_all().fit(block, added), fitter.sample, self.variance)
         covered, aliased = pool.covered[block.members], np.isin(found.status, ALIASES)
         status, skipped = _model_statuses(found, covered, block.bounds[:-1])
         condition, error, c = np.tile(np.where(skipped, np.nan, np.inf), (3, 1))

@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -74,9 +75,12 @@ def read_matrix(matrix: Any, size: int, argument: str) -> Floats:
 
 
 def read_combinations(given: Any, names: list[Hashable], argument: str) -> tuple[pd.Index, Floats]:
-    """Labelled rows with a number for each coefficient."""
+    """Labelled rows with a number for each coefficient. A mapping holds one row, or names several."""
     given = [given] if isinstance(given, str) else given
     with _reading(argument, "In text, put backticks around a name that is not a plain word", names):
+        if isinstance(given, Mapping) and not any(isinstance(own, Real) for own in given.values()):
+            rows = [_one_combination(own, names) for own in given.values()]
+            return name_index(given, "contrast"), np.reshape(rows, (len(rows), len(names)))
         if isinstance(given, Mapping | pd.Series):
             given = pd.DataFrame([list(dict(given).values())], columns=name_index(given.keys()))
         if isinstance(given, pd.DataFrame) or not all(isinstance(text, str) for text in given):
@@ -89,6 +93,14 @@ def read_combinations(given: Any, names: list[Hashable], argument: str) -> tuple
         if matrix.ndim != 2 or matrix.shape[1] != len(names) or not np.isfinite(matrix).all():
             raise ValueError(f"it needs {len(names)} finite numbers a row")
     return labels, matrix
+
+
+def _one_combination(given: Any, names: list[Hashable]) -> Floats:
+    try:
+        [row] = read_combinations(given, names, "")[1]
+    except InputError as error:
+        raise error.__cause__ or error from None
+    return row
 
 
 def read_constraints(given: Any, design: Design) -> Constraints:

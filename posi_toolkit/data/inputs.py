@@ -9,7 +9,7 @@ _BY_NAME = {family.name: family for family in (Gaussian, Binomial, Poisson, Prob
 
 
 class Inputs(NamedTuple):
-    """See `fit` and `screen`."""
+    """See `fit`, `posi` and `screen`."""
 
     X: Any
     y: Any = None
@@ -27,6 +27,8 @@ class Inputs(NamedTuple):
     adjust: Any = None
     feature_names: Any = None
     interact: Any = None
+    responses: Any = None
+    subsets: Any = None
     untrusted: tuple[str, ...] = ()  # the texts among these that came from a file
     dot: tuple[str, ...] | None = None  # the only columns that a formula's `.` may stand for
 

@@ -30,7 +30,7 @@ class RowOptions:
             trials = np.full(rows.length, trials)
         self.weight_function = Portable(weights) if callable(weights) else None
         given = {"weights": None if callable(weights) else weights, "trials": trials}
-        given |= {"counts": inputs.counts, "offset": inputs.offset}
+        given |= {"counts": inputs.counts, "offset": inputs.offset, "interact": inputs.interact}
         self.columns = {role: rows.column(value, role) for role, value in given.items() if value is not None}
         for role in ("weights", "trials", "counts"):
             if role in self.columns:

@@ -1,5 +1,6 @@
 """From a call's arguments to its `Study`."""
 
+import contextlib
 from collections import ChainMap
 from collections.abc import Callable, Hashable
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -8,19 +9,21 @@ import numpy as np
 import pandas as pd
 
 from ..checks import check_flags
-from ..errors import InputError, caller, warn
+from ..errors import InputError, NothingToFit, caller, warn
 from ..models.limits import MAX_CANDIDATES, MAX_COEFFICIENTS
-from ..tables import Kept, Response, Rows, TableCovariates, describe_missing, take
+from ..tables import Gaps, Kept, Response, Rows, TableCovariates, describe_missing, take
 from ..tables.table import Table, as_table, refuse_duplicates, refuse_row_numbers
 from .inputs import Inputs, as_family
 from .options import RowOptions
 from .recipe import Recipe
 from .study import FeatureSource, Study
+from .variants import Variants, check_count, read_responses, read_subsets
 
 if TYPE_CHECKING:
     from ..formula.formula import Formula
 
 
+_MOST_NAMED = 6
 _Source: TypeAlias = "Table | Formula"
 
 
@@ -63,7 +66,13 @@ class Reader:
             self.rows = Rows(as_table(X, "X"), "X", table)
             refuse_row_numbers(self.rows.lead)
         self.inputs = inputs._replace(y=y)
-        self.given = {} if y is None and self.text is not None else self.rows.response(y)
+        self.gaps: Gaps = {}  # those of the response
+        with self.rows.apart(self.gaps):
+            self.given = {} if y is None and self.text is not None else self.rows.response(y)
+        first = [column.name for column in self.given.values()] or [
+            (self.text or "").split("~")[0].strip(" `")
+        ]
+        self.variants = Variants(read_responses(inputs.responses, self.rows, first), {})
         self.options = RowOptions(inputs, self.rows, self.family)
         frame = caller()[0]
         self.context = ChainMap(dict(frame.f_locals), frame.f_globals)  # what a formula may refer to
@@ -102,21 +111,52 @@ class Reader:
     ) -> Study:
         """Read the response of `model` and the covariates `shared`, and settle the rows."""
         rows, intercept = self.rows, self.intercept and (isinstance(model, Table) or model.intercept)
-        name, respond = self._response(model)
+        with rows.apart(self.gaps):
+            name, respond = self._response(model)
         covariates = self._covariates(shared, label, widest)
-        kept = rows.settle(self.options.counts)
+        kept, other_rows, every_row = self._settle()
+        variants = self.variants._replace(subsets=read_subsets(self.inputs.subsets, rows, every_row.rows))
+        check_count(variants)
         index = pd.RangeIndex(rows.length) if rows.index is None else rows.index
         rows.read += [] if features is None else features.read
         dot = [name for own in (shared, model) if not isinstance(own, Table) for name in own.dot]
         parts = self.options, name, respond, respond(kept), covariates, widest, features
-        study = Study(self.family, intercept, index, kept, *parts, Recipe.of(self.inputs, rows, kept, dot))
+        study = Study(
+            self.family,
+            intercept,
+            index,
+            kept,
+            *parts,
+            Recipe.of(self.inputs, rows, every_row, dot),
+            variants,
+            other_rows,
+            every_row if other_rows else None,
+        )
         self.refuse_response_in(shared, study, label)
-        if kept.dropped:
-            warn(
-                f"Left out {kept.dropped:,} of {rows.length:,} rows from every model, for missing values in "
-                f"{describe_missing(kept.missing)}."
-            )
+        by_response = {f"the models of {own!r}": theirs for own, theirs in {name: kept, **other_rows}.items()}
+        losses = [
+            f"{own.dropped:,} of {rows.length:,} rows from {models}, "
+            f"for missing values in {describe_missing(own.missing)}"
+            for models, own in (by_response if other_rows else {"every model": kept}).items()
+            if own.dropped
+        ]
+        if losses:
+            warn(f"Left out {'; '.join(losses[:_MOST_NAMED])}{'; ...' if losses[_MOST_NAMED:] else '.'}")
         return study
+
+    def _settle(self) -> tuple[Kept, dict[Hashable, Kept], Kept]:
+        """The rows of the response, those of each other that has some, and those of any."""
+        counts, others = self.options.counts, {}
+        kept = self.rows.settle(counts, self.gaps)
+        for name, other in self.variants.others.items():
+            with contextlib.suppress(NothingToFit):
+                others[name] = self.rows.settle(counts, other.gaps)
+        if not others:
+            return kept, others, kept
+        used = np.bincount(
+            np.concatenate([own.rows for own in (kept, *others.values())]), minlength=self.rows.length
+        )
+        return kept, others, Kept.of(np.where(used > 0, counts, 0))
 
     def features(self, model: _Source, shared: _Source) -> FeatureSource:
         """The features of a table or of a formula."""
@@ -138,11 +178,16 @@ class Reader:
     def refuse_response_in(self, source: _Source, study: Study, label: str) -> None:
         """Refuse a column with the name and the values of the response: it would predict itself."""
         table = source if isinstance(source, Table) else source.data.select(source.plain_columns)
-        for role, (name, values, _) in study.response.items():
+        responses = [(study.kept, study.response)]
+        for name, kept in study.other_rows.items():
+            columns = study.variants.others[name].columns
+            responses.append((kept, {role: kept.part_of(column) for role, column in columns.items()}))
+        parts = ((kept, role, column) for kept, response in responses for role, column in response.items())
+        for kept, role, (name, values, _) in parts:
             if role == "start" or name not in table:
                 continue
             order = self.rows.align(table.index, table.length, label)
-            column = take(table.column(table.locate([name])[0]), order)[study.kept.rows]
+            column = take(table.column(table.locate([name])[0]), order)[kept.rows]
             if not pd.isna(column).any() and np.array_equal(np.asarray(column), np.asarray(values)):
                 raise InputError(
                     f"The response {name!r} is also among the columns of {label}. Remove it there."
@@ -155,7 +200,8 @@ class Reader:
         if self.rows.data is None:
             raise InputError(f"The formula {text!r} needs its table: pass data=.")
         responses = [column.name for column in self.given.values() if column.named]
-        options = [column.name for column in self.options.every_column if self.rows.is_in_data(column)]
+        further = (column for other in self.variants.others.values() for column in other.columns.values())
+        options = [own.name for own in (*self.options.every_column, *further) if self.rows.is_in_data(own)]
         others = () if self.inputs.dot is None else {*map(str, self.rows.data.names)} - {*self.inputs.dot}
         formula = parse(text, self.rows.data, [*taken, *responses, *options, *others])
         return harmless(formula) if text in self.inputs.untrusted else formula

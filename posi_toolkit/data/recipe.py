@@ -95,6 +95,11 @@ def _plain(name: str, value: Any, rows: Rows) -> Any:
     if isinstance(value, Surv):
         parts = {role: _plain(role, part, rows) for role, part in value.parts().items()}
         return None if None in parts.values() else parts
+    if isinstance(value, Mapping) and name in ("responses", "subsets"):
+        # A mask keeps the name of the column that it was computed from.
+        named = name == "responses" or all(map(is_name, value.values()))
+        entries = {key: _plain("y", part, rows) if named else None for key, part in value.items()}
+        return None if None in entries.values() else entries
     if isinstance(value, Family):
         settings = None if value.weighs_risk_sets else _FAMILIES.get(type(value))
         return None if settings is None else (type(value).__name__, *(vars(value)[own] for own in settings))
@@ -112,6 +117,8 @@ def _plain(name: str, value: Any, rows: Rows) -> Any:
 def _restored(name: str, value: Any) -> Any:
     if name == "y" and isinstance(value, dict):
         return Surv(**value)
+    if name == "responses" and isinstance(value, dict):
+        return {key: _restored("y", part) for key, part in value.items()}
     if name == "family" and isinstance(value, tuple):
         return {kind.__name__: kind for kind in _FAMILIES}[value[0]](*value[1:])
     return value

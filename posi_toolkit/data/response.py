@@ -1,6 +1,6 @@
 """The response: checked against its family and coded as numbers, and any other forms of it."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,7 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from ..arrays import Floats, Integers
-from ..errors import InputError, listed
+from ..errors import InputError, NothingToFit, listed
 from ..losses import Family, SingleIndex
 from ..models import Design, Sample, once_each, repeated
 from ..models.limits import extreme_units, rescale
@@ -119,7 +119,7 @@ def code_survival(parts: Response) -> tuple[Floats, Hashable | None, Floats, Flo
             f"and 0 for a censored row. {remedy}. The order is Surv(time, event, start=)."
         )
     if not event.any():
-        raise InputError(
+        raise NothingToFit(
             f"There are no events: {indicator.name!r} marks every row as censored. Code events as 1."
         )
     if start is not None and (empty := stop <= start).any():
@@ -149,21 +149,16 @@ def _tie_rounded(times: Floats) -> Floats:
     return tied
 
 
-def response_forms(design: Design, responses: Any) -> dict[Hashable, Design]:
-    """The design under None, and a copy for each transformation of its response."""
-    forms: dict[Hashable, Design] = {None: design}
-    if responses is None:
-        return forms
-    sample = design.sample
-    if not isinstance(sample.family, SingleIndex) or sample.has_trials:
-        raise InputError("responses= does not apply to Cox models, matched sets or trials. Leave it out.")
-    functions = isinstance(responses, Mapping) and all(map(callable, responses.values()))
-    if not functions or {None, sample.response} & {*responses}:
-        raise InputError("responses must map new names to functions of the response, as in {'log': np.log}.")
-    for name, transform in responses.items():
-        y = _transformed(sample, transform, f"responses[{name!r}]")
-        forms[name] = design.with_sample(y=y, response=str(name))
-    return forms
+def transformed(design: Design, name: Hashable, transform: Callable[..., Any]) -> Design:
+    """The design with a function of its response."""
+    if not isinstance(design.sample.family, SingleIndex):
+        raise InputError(
+            f"responses[{name!r}] is a function, which does not apply to Cox models or matched sets. "
+            "Give its columns."
+        )
+    return design.with_sample(
+        y=_transformed(design.sample, transform, f"responses[{name!r}]"), response=str(name)
+    )
 
 
 @np.errstate(all="ignore")

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ..arrays import Floats, Integers
+from ..arrays import Floats
 from ..errors import InputError
 from ..losses import Family
 from ..models import Sample, need_of_single_rows, repeated
@@ -71,17 +71,13 @@ def arrange(sample: Sample, options: RowOptions, kept: Kept, repeat_up_to: float
     if need or sample.n <= repeat_up_to:
         sample = repeated(sample, need or "a permutation test")
     if sample.stop is not None:  # running sums need falling times, with censored rows first at a tie
-        sample = _sorted(sample, np.lexsort((sample.y, -sample.stop, sample.stratum)))
+        sample = sample.take(np.lexsort((sample.y, -sample.stop, sample.stratum)))
     elif is_matched(sample):
-        sample = _sorted(as_matched(sample), np.argsort(sample.stratum, kind="stable"))
+        sample = as_matched(sample).take(np.argsort(sample.stratum, kind="stable"))
     if options.serial is not None:
         codes, labels = serial_blocks(sample.n, options.serial)
         sample = replace(sample, clusters=codes[sample.places], cluster_labels=labels)
     return with_strata_as_effects(with_strata_as_units(sample), options.strata_names)
-
-
-def _sorted(sample: Sample, order: Integers) -> Sample:
-    return replace(sample.take(order), unsorted=order)
 
 
 def _averaging_one(weights: Floats, repeats: Floats) -> Floats:

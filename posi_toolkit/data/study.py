@@ -1,21 +1,26 @@
 """A call's data, parsed once and in the caller's row order."""
 
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass, replace
+import contextlib
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
 from ..arrays import Integers
+from ..errors import InputError, NothingToFit
 from ..losses import Family
 from ..models import Design
-from ..tables import Features, Kept, Response, Table, TableCovariates, Vector, column_feature
+from ..tables import Coded, Features, Kept, Response, Table, TableCovariates, Vector, column_feature
 from .design import assemble, order_among
 from .effects import prefers_dummies, with_dummies
 from .options import RowOptions
 from .recipe import Recipe
+from .response import transformed
 from .sample import arrange, build_sample
+from .subsets import without_rows
+from .variants import Other, Variants
 
 if TYPE_CHECKING:
     from ..formula.covariates import FormulaCovariates
@@ -61,6 +66,9 @@ class Study:
     widest: int  # the most columns that a design may have
     source: FeatureSource | None
     recipe: Recipe  # its fingerprint lacks the features that are plain numbers, which a sweep reads
+    variants: Variants = field(default_factory=lambda: Variants({}, {}))
+    other_rows: Mapping[Hashable, Kept] = field(default_factory=dict)  # of each other response that has any
+    coded_on: Kept | None = None  # the rows of any response, if there are others
     dummies: bool = False  # whether fixed effects are columns however many they are
 
     def take(self, counts: Integers) -> Self:
@@ -70,12 +78,43 @@ class Study:
 
     def design(self, repeat_up_to: float = 0) -> Design:
         """The response and the covariates. Tallies that add up to at most `repeat_up_to` are repeated."""
-        kept, options = self.kept, self.options
-        sample = build_sample(self.family, self.response, self.response_name, options, kept, self.index)
-        sample = arrange(sample, options, kept, repeat_up_to)
-        coded = self.covariates.code(kept, self._spanned)
-        design = assemble(sample, kept, coded, self.intercept, self.widest)
-        return with_dummies(design) if self.dummies or prefers_dummies(design) else design
+        coded = self.covariates.code(self.coded_on or self.kept, self._spanned)
+        return self._design(coded, self.response_name, self.response, self.kept, repeat_up_to)
+
+    def designs(self) -> dict[Hashable, Design]:
+        """That design under None, and one for each further response. Their terms are coded alike."""
+        coded = self.covariates.code(self.coded_on or self.kept, self._spanned)
+        first = self._design(coded, self.response_name, self.response, self.kept)
+        if self.variants.responses and "trials" in self.options.columns:
+            raise InputError("responses= does not apply with trials=, which belong to one response.")
+        found: dict[Hashable, Design] = {None: first}
+        for name, other in self.variants.responses.items():
+            if not isinstance(other, Other):
+                found[name] = transformed(first, name, other)
+                continue
+            found[name] = without_rows(first).with_sample(response=str(name))
+            with contextlib.suppress(NothingToFit):
+                if kept := self.other_rows.get(name):
+                    response = {role: kept.part_of(column) for role, column in other.columns.items()}
+                    found[name] = self._design(coded, str(name), response, kept, like=first)
+        return found
+
+    def _design(
+        self,
+        coded: Coded,
+        name: str,
+        response: Response,
+        kept: Kept,
+        repeat_up_to: float = 0,
+        like: Design | None = None,
+    ) -> Design:
+        sample = build_sample(self.family, response, name, self.options, kept, self.index)
+        sample = arrange(sample, self.options, kept, repeat_up_to)
+        design = assemble(sample, self.coded_on or kept, coded, self.intercept, self.widest)
+        if like is not None and sample.family.conditional != like.sample.family.conditional:
+            raise InputError(f"Matched sets need every response to be 0 or 1. Check {name!r} and the first.")
+        dummies = self.dummies or prefers_dummies(design) if like is None else like.sample.effects is None
+        return with_dummies(design) if dummies else design
 
     def features(self, design: Design) -> Features:
         """A screen's features, on the rows of the study's design."""

@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..arrays import Integers
 from ..checks import check_whole
-from ..errors import InputError
+from ..errors import InputError, NothingToFit
 from ..losses import Binomial, ConditionalLogit
 from ..models import Design, Sample, straddles
 from ..tables import Column, read_labels
@@ -36,7 +36,7 @@ def serial_blocks(n: int, serial: Any) -> tuple[Integers, pd.Index]:
     else:
         codes = np.arange(n) // check_whole("serial, unless it is True, is a block length and", serial, 1)
     if n < 2 or codes[-1] == 0:
-        raise InputError(f"serial={serial} puts all {n:,} rows in one block. Use shorter blocks.")
+        raise NothingToFit(f"serial={serial} puts all {n:,} rows in one block. Use shorter blocks.")
     return codes, pd.RangeIndex(int(codes[-1]) + 1)
 
 
@@ -51,6 +51,8 @@ def with_fewer_blocks(design: Design, count: float) -> Design:
 def cluster_fields(columns: list[Column]) -> dict[str, Any]:
     """A `Sample`'s clusters. Of two sets, one that is nested in the other adds nothing."""
     sets = [(column.name, *_cluster_codes(column)) for column in columns]
+    if len(sets) == 2 and sets[0][0] == sets[1][0]:  # as for two unnamed arrays
+        sets[1] = f"{sets[1][0]} 2", *sets[1][1:]
     for finer, coarser in itertools.permutations(sets, 2):
         if not straddles(finer[1], coarser[1]).any():
             sets = [coarser]
@@ -66,7 +68,7 @@ def _cluster_codes(column: Column) -> tuple[Integers, pd.Index]:
     """Codes and labels of clusters."""
     codes, labels = read_labels(column.values, column.name)
     if len(labels) < 2:
-        raise InputError(
+        raise NothingToFit(
             f"{column.name!r} puts every row in one cluster, which leaves no way to estimate a variance. "
             "Cluster at a finer level, or leave cluster= out."
         )
@@ -98,7 +100,7 @@ def as_matched(sample: Sample) -> Sample:
     """The sample under the conditional likelihood."""
     cases, sizes = np.bincount(sample.stratum, sample.y), np.bincount(sample.stratum)
     if not ((cases > 0) & (cases < sizes)).any():
-        raise InputError(
+        raise NothingToFit(
             f"No stratum holds both outcomes of {sample.response!r}, so there is nothing to compare within "
             "strata. If the outcome belongs to the group, use cluster= in place of strata=."
         )

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import Floats, Integers, aligned_zeros, padded, read_only
+from ..arrays import Floats, Integers, aligned_zeros, length_of, padded, ratio, read_only
 from ..kernels.saddlepoint import saddlepoints
 from ..kernels.score import Covariates, NullRows, correlate, residualise
 from ..models import Design, Sample
@@ -36,6 +36,7 @@ class Residualiser:
             columns, absorbed_rank = self.within.residuals(columns), int(self.within.ranks()[0])
         projection = Projection(columns, weights, design.intercept)
         self.rank = len(projection.basis) + absorbed_rank
+        self._repeats = sample.repeats
         self.basis = projection.basis  # spans the weighted covariates; if conditional, within strata
         self.room = 1 - (leverage + projection.leverage) / sample.repeats  # by observation
 
@@ -62,6 +63,15 @@ class Residualiser:
         out, lengths = np.empty(features.shape, dtype), np.empty(len(features))
         residualise(read_only(features), roots, self._covariates, *buffers, out, lengths)
         return out, lengths
+
+    def beside(self, features: Floats, others: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:
+        """`with_lengths`, with each feature's row of `others` among its covariates; and the room left."""
+        (units, lengths), (other, _) = (self.with_lengths(own, weights, float) for own in (features, others))
+        units -= np.einsum("ji,ji->j", units, other)[:, None] * other
+        left, room = length_of(units), self.room - other**2 / self._repeats
+        units = ratio(units, (left * (left**2 > ALIASED))[:, None])
+        units[(units**2 > np.maximum(room - LEAST_ROOM, _LEAST_LIMIT) * self._repeats).any(axis=1)] = 0.0
+        return units.astype(np.float32), lengths * left, room
 
 
 def _within_effects(shared: Within, features: Floats, weights: Floats | None) -> Floats:

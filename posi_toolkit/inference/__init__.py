@@ -2,8 +2,9 @@
 
 from .critical import Maxima, order_for, pointwise_critical
 from .estimates import Estimates, t_deviate
-from .extremes import allowances
+from .extremes import allowances, widened
 from .joint import Hotelling, Joint, chi_deviate, whitener, whiteners
+from .matching import matched_units
 from .moments import cross_products, sum_products, worthwhile
 from .multipliers import Multipliers, draw_seed
 from .one_model import OneModel, design_of_one
@@ -11,4 +12,5 @@ from .parameters import best_alpha
 from .resampling import Resampling
 from .settle import settle_collection, settle_screen
 from .stepdown import Exceedances, holm, oriented
+from .units import shared_labels
 from .variance import VARIANCES, estimates, guard, limit_by_events, limit_df

@@ -12,6 +12,7 @@ import numpy as np
 from ..arrays import Floats, is_measured
 from ..engine import QUICK, Fitter
 from ..models import Block, Design, Sample
+from .estimates import Estimates
 
 # How many times the effective units the units may number when nothing is heavy: in a column, and in a fit.
 _ORDINARY_ROWS, _ORDINARY_CLUSTERS = (6.0, 10.0), (4.0, 4.0)
@@ -22,6 +23,7 @@ _PER_ROW, _PER_CLUSTER, _MOST = 2.2, 2.8, 1.6
 def allowances(design: Design, fitter: Fitter, probes: Block) -> Floats:
     """The factor for each column's simultaneous intervals, judged from the models in `probes`."""
     sample, found = design.sample, np.ones(len(design.names))
+    fitter = fitter if fitter.declared is None else replace(fitter, covered=fitter.needed, declared=None)
     if sample.two_way:
         ways = (
             design.with_sample(clusters=own, second_clusters=None)
@@ -36,7 +38,7 @@ def allowances(design: Design, fitter: Fitter, probes: Block) -> Floats:
         heavy[j] = is_measured(design.columns[j]) and _effective_units(design.columns[j], sample) < few
     if sample.serial or not heavy.any():
         return found
-    fits = replace(fitter, tolerance=QUICK, declared=None).fit(probes)
+    fits = replace(fitter, tolerance=QUICK).fit(probes)
     effective = fits.effective_units[heavy[fits.column] & fits.ok]
     excess = 1 / effective.min(initial=np.inf) - in_fits / n_units
     rate = _PER_ROW if sample.clusters is None else _PER_CLUSTER
@@ -52,3 +54,8 @@ def _effective_units(column: Floats, sample: Sample) -> float:
         squares = np.bincount(sample.clusters, squares * counts)
         counts = np.ones(len(squares))
     return float((squares @ counts) ** 2 / (squares**2 @ counts))
+
+
+def widened(found: Estimates, allowance: Floats) -> Estimates:
+    """Some estimates, with their allowances in their standard errors."""
+    return found._replace(std_error=found.std_error * allowance)

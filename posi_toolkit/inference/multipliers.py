@@ -12,6 +12,7 @@ from ..errors import InputError
 from ..kernels.gather import look_up
 from ..models import Sample
 from ..tolerances import LEAST_ROOM
+from .units import shared_units
 
 _HELD_CELLS = 2**25
 _CHUNK_UNITS, _CHUNK_CELLS = 1024, 2**24
@@ -40,25 +41,44 @@ def _normal_grid() -> Floats:
 class Multipliers:
     """Each chunk of units has a random stream of its own, so a large matrix is never held whole.
 
-    The chunks follow the caller's order. `unsorted` gives the place in it of each of a sample's sorted rows,
-    so that one row has the same multipliers under every response.
+    The chunks follow the caller's order, over the units of a whole study. `places` gives the place in it of
+    each of a sample's units, so that one unit has the same multipliers in every sample.
     """
 
-    def __init__(self, seed: int, n_units: int, n_draws: int, unsorted: Integers | None = None) -> None:
-        self.seed, self.n_units, self.n_draws, self.unsorted = seed, n_units, n_draws, unsorted
-        size = min(_CHUNK_UNITS, _CHUNK_CELLS // max(n_draws, 1))
-        self.chunks = [range(first, min(first + size, n_units)) for first in range(0, n_units, size)]
+    def __init__(self, seed: int, n_shared: int, n_draws: int, places: Integers | None = None) -> None:
+        self.seed, self.n_shared, self.n_draws, self.places = seed, n_shared, n_draws, places
+        self.n_units = n_shared if places is None else len(places)
+        self._shared: Multipliers | None = None
 
     @classmethod
     def of(cls, samples: Sequence[Sample], seed: int, n_draws: int) -> Iterator["Multipliers"]:
-        """The multipliers of each of some samples of the same units."""
-        shared = cls(seed, samples[0].n_units, n_draws)
-        for sample in samples:
-            in_order = sample.unsorted is None or sample.clusters is not None
-            yield shared if in_order else cls(seed, len(sample), n_draws, sample.unsorted)
+        """The multipliers of each of some samples of one study."""
+        n_shared, places = shared_units(samples)
+        return map(cls(seed, n_shared, n_draws).on, places)
+
+    def on(self, places: Integers) -> "Multipliers":
+        """Those of some of the units."""
+        if np.array_equal(places, np.arange(self.n_shared)):
+            return self
+        own = Multipliers(self.seed, self.n_shared, self.n_draws, places)
+        own._shared = self if self._held and len(places) < self.n_shared else None
+        return own
+
+    @property
+    def chunks(self) -> list[range]:
+        """The units, in runs of bounded size."""
+        size = min(_CHUNK_UNITS, _CHUNK_CELLS // max(self.n_draws, 1))
+        return [range(first, min(first + size, self.n_units)) for first in range(0, self.n_units, size)]
+
+    @property
+    def chunked(self) -> bool:
+        """Whether `chunk` takes bounded memory."""
+        return self.places is None or self._held
 
     def chunk(self, units: range, out: Floats | None = None) -> Floats:
         """The multipliers of one of `chunks`."""
+        if self.places is not None:
+            return self.matrix[units.start : units.stop]
         out = np.empty((len(units), self.n_draws), np.float32) if out is None else out[: len(units)]
         bits = np.random.PCG64([self.seed, units.start]).random_raw(-(-out.size // 4))
         look_up(_normal_grid(), bits.view(np.uint16), out.reshape(-1))
@@ -67,22 +87,40 @@ class Multipliers:
     @cached_property
     def matrix(self) -> Floats:
         """All of the multipliers, in the order of the sample's units."""
+        if self._shared is not None:
+            return self._shared.matrix[self.places]
         whole = np.empty((self.n_units, self.n_draws), np.float32)
-        for units in self.chunks:
-            self.chunk(units, whole[units.start :])
-        return whole if self.unsorted is None else whole[self.unsorted]
+        if self.places is None:
+            for units in self.chunks:
+                self.chunk(units, whole[units.start :])
+        else:
+            for own, multipliers in self._pieces():
+                whole[own] = multipliers
+        return whole
 
     def apply(self, influences: Floats) -> Floats:
         """Each row of single-precision `influences` times the multipliers."""
         if self._held:
             return influences @ self.matrix
-        if self.unsorted is not None:
-            influences = influences.take(np.argsort(self.unsorted), axis=1)
         draws = np.zeros((len(influences), self.n_draws), np.float32)
-        buffer = np.empty((len(self.chunks[0]), self.n_draws), np.float32)
-        for units in self.chunks:
-            draws += influences[:, units.start : units.stop] @ self.chunk(units, buffer)
+        for own, multipliers in self._pieces():
+            draws += influences[:, own] @ multipliers
         return draws
+
+    def _pieces(self) -> Iterator[tuple[Any, Floats]]:
+        """For each of the study's chunks, which of the units are in it, and their multipliers."""
+        shared = Multipliers(self.seed, self.n_shared, self.n_draws)
+        buffer = np.empty((len(shared.chunks[0]), self.n_draws), np.float32)
+        if self.places is None:
+            yield from ((slice(units.start, units.stop), self.chunk(units, buffer)) for units in self.chunks)
+            return
+        order = np.argsort(self.places)
+        ordered = self.places[order]
+        for units in shared.chunks:
+            first, last = np.searchsorted(ordered, [units.start, units.stop])
+            if first < last:
+                found, whole = shared.chunk(units, buffer), last - first == len(units)
+                yield order[first:last], found if whole else found[ordered[first:last] - units.start]
 
     def studentise(self, draws: Floats) -> Floats:
         """Normal deviates for draws whose influences lie among only a few units, and sum to zero.
@@ -109,4 +147,4 @@ class Multipliers:
         return self.n_units * self.n_draws <= _HELD_CELLS
 
     def __reduce__(self) -> Any:
-        return Multipliers, (self.seed, self.n_units, self.n_draws, self.unsorted)
+        return Multipliers, (self.seed, self.n_shared, self.n_draws, self.places)

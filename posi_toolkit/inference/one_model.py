@@ -1,5 +1,6 @@
 """One model of a design, under any constraints. It is fitted only when something asks for its estimates."""
 
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -53,6 +54,13 @@ class OneModel:
         """Of every coefficient."""
         joint = self.combinations(np.eye(len(self.design.names)))
         return joint.without_levels(np.isin(np.arange(len(self.design.names)), self.design.base_columns))
+
+    def contrasts(self, weights: Iterable[Mapping[Hashable, float]]) -> Joint:
+        """Of some combinations of the coefficients, with their weights by name."""
+        matrix = np.array([[own.get(name, 0.0) for name in self.design.names] for own in weights])
+        return self.combinations(matrix).without_levels(
+            np.abs(matrix[:, list(self.design.base_columns)]).sum(axis=1) > 0
+        )
 
     def combinations(self, weights: Floats) -> Joint:
         """Of some combinations of the coefficients."""

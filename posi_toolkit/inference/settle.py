@@ -2,11 +2,13 @@
 
 import functools
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from ..arrays import Booleans, blocks
-from ..data import with_fewer_blocks
+from ..data import with_fewer_blocks, with_units_of
 from ..engine import FEWEST_CLUSTERS, Fitter
 from ..models import Block, Design, Listing
 from ..models.limits import MAX_COEFFICIENTS
@@ -32,20 +34,33 @@ def settle_model(design: Design, fitter_of: Callable[[Design], Fitter]) -> Desig
     return with_fewer_blocks(design, count)
 
 
-def settle_collection(designs: Sequence[Design], models: Listing) -> list[Design]:
-    """For every form of the response. They share their blocks, and so their multipliers."""
-    width, rows = designs[0].columns.shape
-    affordable = width <= min(rows / _ROWS_PER_COEFFICIENT, MAX_COEFFICIENTS)
-    richest = range(width) if affordable else models.space.forced_columns
-    probes = models.block(models.probes(_PROBES)).models()
-    settled = [with_scale(own, lambda at: (Fitter.of(at), Block.of([richest, *probes]))) for own in designs]
-    if not designs[0].sample.chosen_blocks:
-        return settled
-    # A model's residuals hold the persistence of every term that it leaves out, so take what they all share.
-    few = len(models) <= _PROBES
-    shared = functools.reduce(np.intersect1d, probes) if few else models.space.forced_columns
-    count = min(_blocks_for(design, sorted(shared), models.space.covered) for design in settled)
-    return [_judge_level(with_fewer_blocks(design, count), richest) for design in settled]
+def settle_collection(designs: Sequence[Design], listings: Sequence[Listing]) -> list[Design]:
+    """For every response, each with its models. They share their blocks, and so their multipliers."""
+    settled, counts, richest = [], [], []
+    for design, models in zip(designs, listings, strict=True):
+        (width, rows), space = design.columns.shape, models.space
+        affordable = width <= min(rows / _ROWS_PER_COEFFICIENT, MAX_COEFFICIENTS)
+        richest.append(range(width) if affordable else space.forced_columns)
+        probes = models.block(models.probes(_PROBES)).models()
+        settled.append(with_scale(design, partial(_with_block, Block.of([richest[-1], *probes]))))
+        if design.sample.chosen_blocks:
+            # A model's residuals hold the persistence of each term that it leaves out, so take the shared.
+            shared = (
+                functools.reduce(np.intersect1d, probes) if len(models) <= _PROBES else space.forced_columns
+            )
+            counts.append(
+                _blocks_for(settled[-1], sorted(shared), space.covered | space.declared.any(axis=0))
+            )
+    if counts:
+        settled = [
+            _judge_level(with_fewer_blocks(own, min(counts)), columns) if own.sample.chosen_blocks else own
+            for own, columns in zip(settled, richest, strict=True)
+        ]
+    return [replace(own, sample=with_units_of(settled[0].sample, own.sample)) for own in settled]
+
+
+def _with_block(block: Block, design: Design) -> tuple[Fitter, Block]:
+    return Fitter.of(design), block
 
 
 def _judge_level(design: Design, richest: Sequence[int]) -> Design:

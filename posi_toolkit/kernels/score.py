@@ -113,13 +113,14 @@ def correlate(units: Floats, null: NullRows, products: Floats, sums: Floats, out
     for feature in range(len(units)):
         own = min(feature, len(null.residuals) - 1)
         unit, residuals, prior = units[feature], null.residuals[own], null.prior[own]
+        rooms = null.room[min(feature, len(null.room) - 1)]
         slope = jackknifed = pooled = concentration = reverse = reverse_squares = single(0)
         for i in range(len(unit)):
             products[i] = unit[i] * residuals[i]
             slope += products[i]
         for i in range(len(unit)):
             square = unit[i] * unit[i]
-            room = max(null.room[i] - square * share[i], single(LEAST_ROOM))
+            room = max(rooms[i] - square * share[i], single(LEAST_ROOM))
             deleted = (products[i] - slope * square) / room
             jackknifed += share[i] * deleted * deleted
             pooled += square * prior[i]

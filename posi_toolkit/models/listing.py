@@ -2,7 +2,7 @@
 
 Terms that constrain one another (an interaction and its main effects, or alternatives) form a
 component, and each allowed non-empty subset of a component is an option. A model takes at most one
-option from each component.
+option from each component. Any groups of alternative focus terms share the first, and it must take one there.
 """
 
 import itertools
@@ -36,12 +36,15 @@ class Listing:
             components = [[tuple(sorted(model)) for model in space.listed if model]]
         # The model with no option has rank 0.
         self._first_rank = 0 if space.forced and not space.objection(frozenset(space.forced)) else 1
-        self._count, passed = _count(components, space, self._first_rank)
+        sizes = [np.array([len(option) for option in component], np.int64) for component in components]
+        if space.choices:
+            sizes[0] -= len(space.choices)
+        self._count, passed = _count(sizes, space, self._first_rank)
         options = [option for component in components for option in component]
         lengths = np.array([len(component) for component in components], np.int64)
         self._option_terms = Block.of(options)
         self._option_columns = Block.of([space.columns_of(option) for option in options])
-        self._tables = passed, np.repeat(lengths.cumsum(), lengths), np.diff(self._option_terms.bounds)
+        self._tables = passed, np.repeat(lengths.cumsum(), lengths), np.concatenate([lengths[:0], *sizes])
 
     def __len__(self) -> int:
         return self._count
@@ -68,7 +71,9 @@ class Listing:
     def labels(self, models: range) -> list[Model]:
         """The names of the terms of each of the numbered models, in the design's order."""
         terms, forced = self.space.terms, self.space.forced
-        block = self._expand(models, self._option_terms, forced, len(forced) + self.space.max_size)
+        block = self._expand(
+            models, self._option_terms, forced, len(forced) + self.space.max_size + len(self.space.choices)
+        )
         ordered = np.sort(block.owners * len(terms) + block.members) % len(terms)
         names = np.fromiter((term.name for term in terms), object, len(terms))[ordered].tolist()
         return [tuple(names[first:last]) for first, last in itertools.pairwise(block.bounds.tolist())]
@@ -82,19 +87,23 @@ class Listing:
         return Block(members[: bounds[-1]], bounds, sizes)
 
 
-def _count(components: list[list[Option]], space: Space, first_rank: int) -> tuple[int, Integers]:
+def _count(components: Sequence[Integers], space: Space, first_rank: int) -> tuple[int, Integers]:
     """The number of models; and by the terms left to spend, how many go on with an option before each."""
     # ways[budget]: the models of at most that size, the empty one included, from the components seen.
     ways, continuations = np.ones(space.max_size + 1), []
     for component in reversed(components):
         shifted = np.zeros((len(component), len(ways)))
-        for row, option in zip(shifted, component, strict=True):
-            row[len(option) :] = ways[: len(ways) - len(option)]
+        for row, size in zip(shifted, component, strict=True):
+            row[size:] = ways[: len(ways) - size]
         continuations.append(shifted)
         ways = ways + shifted.sum(axis=0)
         if ways[-1] > 1 / TINY:
             break
-    count, limit = ways[-1] - first_rank, min(space.max_models, _EXACT_COUNT)
+    # The models that start in the first component come first.
+    count = (
+        continuations[-1][:, -1].sum() if space.choices and ways[-1] <= 1 / TINY else ways[-1] - first_rank
+    )
+    limit = min(space.max_models, _EXACT_COUNT)
     if count > limit:
         size = f"{count:,.0f}" if count < _EXACT_COUNT else f"over {count:.0e}"
         raise InputError(
@@ -109,15 +118,18 @@ def _count(components: list[list[Option]], space: Space, first_rank: int) -> tup
 
 def _components(space: Space) -> list[list[int]]:
     linked = {term: {term} for term in space.free}
-    for term, others in [*space.needs.items(), *space.rivals.items()]:
+    chosen = frozenset[int]().union(*space.choices)
+    for term, others in [*space.needs.items(), *space.rivals.items(), *((term, chosen) for term in chosen)]:
         merged = set().union(*(linked.get(other, ()) for other in {term, *others}))
         linked.update(dict.fromkeys(merged, merged))
-    return [sorted(linked[term]) for term in space.free if term == min(linked[term])]
+    components = [sorted(linked[term]) for term in space.free if term == min(linked[term])]
+    return sorted(components, key=chosen.isdisjoint)
 
 
 def _options(space: Space, component: list[int]) -> list[Option]:
     forced = frozenset(space.forced)
-    options, room = [forced], space.max_size + len(forced)
+    choices = [group for group in space.choices if not group.isdisjoint(component)]
+    options, room = [forced], space.max_size + len(forced) + len(choices)
     for term in sorted(component, key=lambda term: len(space.terms[term].parts)):
         options += [own | {term} for own in options if len(own) < room and space.may_join(term, own)]
         if len(options) > _MAX_OPTIONS:
@@ -126,4 +138,6 @@ def _options(space: Space, component: list[int]) -> list[Option]:
                 f"in more than {_MAX_OPTIONS:,} ways. Set max_size, force terms with always=, or use "
                 "fewer interactions."
             )
-    return [tuple(sorted(chosen - forced)) for chosen in options[1:]]
+    return [
+        tuple(sorted(chosen - forced)) for chosen in options[1:] if all(chosen & group for group in choices)
+    ]

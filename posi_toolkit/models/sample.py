@@ -39,7 +39,6 @@ class Sample:
     index: pd.Index  # and its label there
     counts: Integers | None = None  # the caller's, while the rows are tallies
     copies: Integers | None = None  # which copy each row is, once they have been repeated
-    unsorted: Integers | None = None  # each row's position before any sort, which decides its multipliers
     clusters: Integers | None = None  # codes 0, 1, ... for clusters, or for the blocks of a series
     cluster_labels: pd.Index | None = None
     second_clusters: Integers | None = None  # with two-way clusters, the other set, whose units come second
@@ -76,8 +75,12 @@ class Sample:
     @cached_property
     def places(self) -> Integers:
         """Each row's place in the caller's order. Copies have places of their own, and trials share one."""
-        keys = self.rows if self.copies is None else self.rows * (self.copies.max() + 1) + self.copies
-        return np.unique(keys, return_inverse=True)[1]
+        copies = 1 if self.copies is None else int(self.copies.max()) + 1
+        return np.unique(self.row_keys(copies), return_inverse=True)[1]
+
+    def row_keys(self, most_copies: int) -> Integers:
+        """A number for each row, which rises with its place and is the same in every sample of the study."""
+        return self.rows * most_copies + (0 if self.copies is None else self.copies)
 
     @cached_property
     def firsts(self) -> Integers:
@@ -159,7 +162,7 @@ class Sample:
         return units if self.serial else np.random.default_rng(seed).permutation(units.max() + 1)[units]
 
     def take(self, order: Integers) -> Self:
-        """The same with its rows rearranged."""
+        """The same with its rows rearranged, or with some of them."""
         by_row = {name: getattr(self, name) for name in _BY_ROW}
         return replace(self, **{name: own[order] for name, own in by_row.items() if own is not None})
 

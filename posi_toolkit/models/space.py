@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 from pandas.api.types import is_list_like
 
-from ..arrays import Booleans
+from ..arrays import Booleans, Floats
 from ..checks import check_flags, check_lists, check_number, check_whole
 from ..errors import InputError
 from .block import Block
@@ -32,10 +32,12 @@ class Space:
     max_models: float = MAX_MODELS
     cover_intercept: bool = False
     forced: tuple[int, ...] = ()  # the terms in every model
-    focus: tuple[int, ...] = ()  # those of them that alone are covered
+    focus: tuple[int, ...] = ()  # the terms that alone are covered: forced, or among `choices`
     needs: Mapping[int, Terms] = field(default_factory=dict)  # for a term, those that must be beside it
     rivals: Mapping[int, Terms] = field(default_factory=dict)  # and those that must not
     listed: tuple[Terms, ...] | None = None  # any models given one by one, less the forced terms
+    choices: tuple[Terms, ...] = ()  # groups of focus terms, of each of which a model takes exactly one
+    contrasts: Mapping[Hashable, Mapping[Hashable, float]] = field(default_factory=dict)  # weights by name
 
     @cached_property
     def free(self) -> list[int]:
@@ -51,7 +53,7 @@ class Space:
     def max_columns(self) -> int:
         """No model has more columns."""
         widths = sorted((len(self.terms[term].columns) for term in self.free), reverse=True)
-        return len(self.forced_columns) + sum(widths[: self.max_size])
+        return len(self.forced_columns) + sum(widths[: self.max_size + len(self.choices)])
 
     @property
     def covered(self) -> Booleans:
@@ -61,6 +63,41 @@ class Space:
         covered[self.columns_of(self.focus) or every_term] = True
         covered[0] |= self.cover_intercept
         return covered
+
+    @property
+    def lines(self) -> tuple[Hashable, ...]:
+        """The names of all that a table may have a row for: the columns, and then the contrasts."""
+        return *self.names, *self.contrasts
+
+    @cached_property
+    def declared(self) -> Floats:
+        """The contrasts' weights, by the design's columns."""
+        weights = np.zeros((len(self.contrasts), len(self.covered)))
+        for row, own in zip(weights, self.contrasts.values(), strict=True):
+            row[[self.names.index(name) for name in own]] = list(own.values())
+        return weights
+
+    def declaring(self, contrasts: Mapping[Hashable, Mapping[Hashable, float]]) -> Self:
+        """The same with some contrasts, each of which some model must hold."""
+        space = replace(self, contrasts=contrasts)
+        for name, weights in zip(contrasts, space.declared, strict=True):
+            terms = {j for j, term in enumerate(self.terms) if weights[list(term.columns)].any()}
+            model = frozenset(terms.union(self.forced, *(self.needs.get(term, ()) for term in terms)))
+            if self.listed is not None:
+                held = any(model <= own.union(self.forced) for own in self.listed)
+            else:
+                completed = model.union(min(group) for group in self.choices if model.isdisjoint(group))
+                held = not self.objection(completed)
+            if not held:
+                raise InputError(
+                    f"The contrast {name!r} needs the terms {list(self.label(terms))} in one model, and the "
+                    "collection has none such. Remove it, or widen the collection."
+                )
+        return space
+
+    def size(self, model: Terms) -> int:
+        """How many of a model's terms it might have gone without."""
+        return len(model) - len(self.forced) - len(self.choices)
 
     def on(self, design: Design) -> Self:
         """The same rules for a design with the same terms, but perhaps other dummies of fixed effects."""
@@ -76,7 +113,7 @@ class Space:
 
     def block(self, models: Sequence[Terms]) -> Block:
         """The columns of some models."""
-        sizes = np.array([len(model) - len(self.forced) for model in models])
+        sizes = np.array([self.size(model) for model in models])
         return Block.of([self.columns(model) for model in models])._replace(sizes=sizes)
 
     def label(self, model: Iterable[int]) -> Model:
@@ -88,8 +125,11 @@ class Space:
         free = model.difference(self.forced)
         if self.listed is not None and free not in self._listed:
             return "it is not among the models that were listed"
-        if len(free) > self.max_size:
-            return f"it has {len(free)} terms besides the forced ones, and max_size is {self.max_size}"
+        for group in self.choices:
+            if len(model & group) != 1:
+                return f"it needs exactly one of {list(self.label(group))}"
+        if (size := self.size(model)) > self.max_size:
+            return f"it has {size} terms besides the forced ones, and max_size is {self.max_size}"
         if lacking := {other for term in model for other in self.needs.get(term, ())} - model:
             return f"an interaction needs {list(self.label(lacking))} beside it, unless hierarchy=False"
         if any(model.intersection(self.rivals.get(term, ())) for term in model):
@@ -169,11 +209,15 @@ def allowing(
 
     needs = _terms_within(terms) if hierarchy and models is None else {}
     focused = space.positions(focus, "focus")
-    named = {*focused, *space.positions(always, "always")}
+    groups = _read_groups(space, alternatives)
+    choices = tuple(dict.fromkeys(own for group in groups if len(own := group.intersection(focused)) > 1))
+    named = set(focused).difference(*choices).union(space.positions(always, "always"))
     forced = tuple(sorted(named.union(*(needs.get(term, ()) for term in named))))
     space = replace(space, cover_intercept=bool(cover_intercept), focus=focused, forced=forced, needs=needs)
     if models is None:
-        space = replace(space, rivals=_read_rivals(space, alternatives), max_size=min(size, len(space.free)))
+        optional = len(set(space.free).difference(*choices))
+        space = replace(space, choices=choices, max_size=min(size, optional))
+        space = replace(space, rivals=_rivals(space, groups))
     else:
         listed = _read_models(space, models)
         space = replace(space, listed=listed, max_size=max(map(len, listed)))
@@ -203,14 +247,19 @@ def _terms_within(terms: Sequence[Term]) -> dict[int, Terms]:
     }
 
 
-def _read_rivals(space: Space, alternatives: Any) -> dict[int, Terms]:
+def _read_groups(space: Space, alternatives: Any) -> list[Terms]:
     if not (alternatives is None or is_list_like(alternatives)):
         raise InputError("alternatives must be a list of groups of terms, such as [['x', 'log(x)']].")
     groups = [] if alternatives is None else list(alternatives)
+    groups = [groups] if all(isinstance(name, str) for name in groups) else groups
+    return [frozenset(space.positions(group, "alternatives")) for group in groups]
+
+
+def _rivals(space: Space, groups: list[Terms]) -> dict[int, Terms]:
     rivals: dict[int, Terms] = {}
-    for group in [groups] if all(isinstance(name, str) for name in groups) else groups:
-        terms = frozenset(space.positions(group, "alternatives"))
-        if len(terms.intersection(space.forced)) > 1:
+    for terms in groups:
+        demands = [*({term} for term in space.forced), *space.choices]
+        if sum(not terms.isdisjoint(own) for own in demands) > 1:
             raise InputError(f"{list(space.label(terms))} are alternatives, so at most one can be forced.")
         rivals |= {term: terms.union(rivals.get(term, ())) - {term} for term in terms}
     return rivals

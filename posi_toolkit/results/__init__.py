@@ -8,5 +8,7 @@ from .fit import FitResult
 from .posi import PosiResult
 from .region import Region
 from .report import describe_flags
+from .saved import needed
 from .screen import ScreenResult
+from .simultaneous import SimultaneousResult
 from .split import SplitResult

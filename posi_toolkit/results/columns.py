@@ -8,7 +8,7 @@ from scipy.special import ndtr
 
 from ..arrays import Floats, Integers
 from ..engine import EXPLANATIONS, STATUS_NAMES
-from ..inference import Estimates, Maxima, pointwise_critical
+from ..inference import Estimates, Exceedances, Maxima, pointwise_critical, widened
 
 
 def pointwise_columns(found: Estimates, level: float) -> dict[str, Any]:
@@ -29,15 +29,15 @@ def simultaneous_columns(
     found: Estimates, allowance: Floats, maxima: Maxima, level: float, group: int | Integers
 ) -> dict[str, Any]:
     """Intervals and p-values that hold over a collection, beside the intervals that ignore selection."""
-    widened = found._replace(std_error=found.std_error * allowance)
-    lower, upper = widened.interval(maxima.critical(level, group))
+    allowed = widened(found, allowance)
+    lower, upper = allowed.interval(maxima.critical(level, group))
     naive_lower, naive_upper = found.interval(pointwise_critical(level))
     return {
         "estimate": found.estimate,
         "std_error": found.std_error,
         "lower": lower,
         "upper": upper,
-        "p_adjusted": maxima.p_values(widened.normal_score, group),
+        "p_adjusted": maxima.p_values(allowed.normal_score, group),
         "naive_lower": naive_lower,
         "naive_upper": naive_upper,
         "status": STATUS_NAMES[found.status],
@@ -50,8 +50,13 @@ def name_counts(counts: Integers) -> dict[str, int]:
     return {name: count for name, count in named if count and name in EXPLANATIONS}
 
 
-def by_response(tables: list[pd.DataFrame], names: list[str]) -> pd.DataFrame:
-    """The tables of the forms of the response, with a column for its name if there are several."""
-    if len(tables) == 1:
-        return tables[0]
-    return pd.concat(tables, keys=names, names=["response"]).reset_index(level=0).reset_index(drop=True)
+def end_to_end(tables: list[pd.DataFrame]) -> pd.DataFrame:
+    """The tables of some collections."""
+    return tables[0] if len(tables) == 1 else pd.concat(tables, ignore_index=True)
+
+
+def stepped_down(scores: Floats, exceedances: Exceedances, n_draws: int) -> Floats:
+    """Step-down p-values, which are never below the raw ones. A score of NaN had no draws, and gets 1."""
+    tested, found = ~np.isnan(scores), np.ones(len(scores))
+    found[tested] = np.maximum(exceedances.p_values(n_draws), 2 * ndtr(-scores[tested]))
+    return found

@@ -1,5 +1,6 @@
 """The uniform-in-model C-condition of a `posi` or a `screen`."""
 
+import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -15,7 +16,7 @@ from ..models import Sample
 from ..runtime import Runner
 from ..storage import live
 from ..sweep import Keep, Reducer, Total, sweep
-from .columns import by_response
+from .columns import end_to_end
 from .report import Displayed, Report
 from .saved import needed
 
@@ -91,8 +92,8 @@ class Condition(Displayed):
 
 
 def check_all(checks: Sequence[UniformCheck], runner: Runner, where: str) -> Condition:
-    """The condition over a collection for each form of the response. `where` describes the targets."""
-    sample, count = checks[0].collection.design.sample, sum(len(own.collection) for own in checks)
+    """The condition over a collection or several. `where` describes the targets."""
+    sample, count = _hardest(checks), sum(len(own.collection) for own in checks)
     reducers: list[Reducer] = [Total(), Keep()] if count <= _KEPT_MODELS else [Total()]
     verdict, *kept = sweep(checks, reducers, runner)
     checked = verdict.n_skipped < count
@@ -114,9 +115,10 @@ def check_all(checks: Sequence[UniformCheck], runner: Runner, where: str) -> Con
 
 
 def _tabulate(checks: Sequence[UniformCheck], runner: Runner, every: Checks | None = None) -> pd.DataFrame:
-    every, count, frames = every or sweep(checks, [Keep()], runner)[0], len(checks[0].collection), []
-    for place, check in enumerate(checks):
-        found = entries(every, slice(place * count, (place + 1) * count))
+    every, frames = every or sweep(checks, [Keep()], runner)[0], []
+    bounds = np.cumsum([0, *(len(check.collection) for check in checks)])
+    for check, own in zip(checks, itertools.pairwise(bounds), strict=True):
+        found = entries(every, slice(*own))
         sample = check.collection.design.sample
         columns = {
             "holds": ~(found.condition > LIMIT),
@@ -129,7 +131,18 @@ def _tabulate(checks: Sequence[UniformCheck], runner: Runner, every: Checks | No
             "status": CHECK_STATUSES[found.status],
         }
         frames.append(check.collection.labelled(columns))
-    return by_response(frames, [check.collection.design.sample.response for check in checks])
+    return end_to_end(frames)
+
+
+def _hardest(checks: Sequence[UniformCheck]) -> Sample:
+    """The sample that the report speaks of: one that cannot be checked, or else one that needs to be."""
+
+    def difficulty(sample: Sample) -> tuple[bool, ...]:
+        family = sample.family
+        unproved = bool(family.missing_bound) or (family.checkable and sample.effects is not None)
+        return bool(sample.weights.any()), unproved, family.survival, family.checkable
+
+    return max((check.collection.design.sample for check in checks), key=difficulty)
 
 
 def _outcome(verdict: Verdict, count: int, sample: Sample) -> str:

@@ -13,18 +13,19 @@ from .report import Report, explain
 from .saved import Saved
 
 
-def curve_column(space: Space, coefficient: Any) -> int:
-    """The column of the named coefficient, or else of the only one that is covered."""
+def curve_lines(space: Space, coefficient: Any) -> list[int]:
+    """The line of the named coefficient or contrast; or else the only one that each model covers."""
     columns = np.flatnonzero(space.covered).tolist()
-    names = [space.names[column] for column in columns]
-    if coefficient is None and len(names) == 1:
-        coefficient = names[0]
+    if coefficient is None and len(columns) == (len(space.choices[0]) if space.choices else 1):
+        return columns
+    columns += range(len(space.names), len(space.lines))
+    names = [space.lines[column] for column in columns]
     places = {term.name: term.columns[0] for term in space.terms if len(term.columns) == 1}
     places |= dict(zip(names, columns, strict=True))
     column = places.get(coefficient, -1) if isinstance(coefficient, Hashable) else -1
     if column not in columns:
         raise InputError(f"A curve follows one covered coefficient. Name one of {listed(names, 30)}.")
-    return column
+    return [column]
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -57,7 +58,7 @@ class Curve(Saved):
         return float(self._table.p_adjusted.min())
 
     def to_frame(self) -> pd.DataFrame:
-        """A row a specification, by rising estimate: any response, its model, and `conf_int`'s columns."""
+        """A row a specification, by rising estimate: what tells it apart, and `conf_int`'s columns."""
         return self._table.copy()
 
     def plot(self, ax: Any = None) -> Any:

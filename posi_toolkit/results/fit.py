@@ -7,10 +7,10 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from ..arrays import Floats
+from ..arrays import Floats, joined
 from ..certificates import Deleter, choose_sets, worst_case
 from ..checks import check_choice, check_whole
-from ..data import Recipe, check_scale, new_rows
+from ..data import Recipe, check_scale, new_rows, read_contrasts
 from ..engine import FAR, STATUS_NAMES
 from ..errors import InputError
 from ..inference import VARIANCES, Estimates, OneModel
@@ -150,9 +150,28 @@ class FitResult(Saved):
             matrix = needed(self._model, "this covariance").covariance(variance)
         return pd.DataFrame(matrix, self._names, self._names, copy=True)
 
-    def conf_int(self, level: float = 0.95, variance: str | None = None) -> pd.DataFrame:
-        """Each coefficient's estimate, std_error, lower, upper, p_value, df and status."""
-        return pd.DataFrame(pointwise_columns(self._under(variance), level), self._names)
+    def conf_int(
+        self, level: float = 0.95, variance: str | None = None, *, contrasts: Any = None
+    ) -> pd.DataFrame:
+        """Each coefficient's estimate, std_error, lower, upper, p_value, df and status.
+
+        Parameters
+        ----------
+        level : float
+        variance : {"guarded", "hc0", "hc3", "model"}, optional
+        contrasts : mapping, list of str, DataFrame or "pairwise", optional
+            Combinations of the coefficients, such as ``{"b-c": "b - c"}``, to add as rows. "pairwise"
+            compares the levels of each factor. All of the intervals hold one at a time.
+        """
+        found, names = self._under(variance), self._names
+        if contrasts is not None:
+            model = needed(self._model, "what a contrast needs")
+            if declared := read_contrasts(contrasts, model.design, model.design.terms):
+                found = joined(
+                    [found, model.contrasts(declared.values()).estimates(variance or self.variance)]
+                )
+                names = name_index([*self._coefficients, *declared])
+        return pd.DataFrame(pointwise_columns(found, level), names)
 
     def predict(self, data: Any = None, *, offset: Any = None, scale: str = "response") -> pd.Series:
         """Predictions for new rows, or for the analysed ones.

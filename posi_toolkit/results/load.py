@@ -18,10 +18,11 @@ from .posi import PosiResult
 from .report import Report
 from .restore import restore
 from .screen import ScreenResult
+from .simultaneous import SimultaneousResult
 from .split import SplitResult
 
 # All that a file can build. Their names and fields are the format: see docs/saving.md before changing one.
-_RESULTS = Curve, FitResult, PosiResult, ScreenResult, SplitResult
+_RESULTS = Curve, FitResult, PosiResult, ScreenResult, SimultaneousResult, SplitResult
 _PARTS = Condition, Estimates, FeatureNames, Lines, Maxima, ModelTables, Plan, Recipe, Report, Space, Term
 _RECORDS = {kind.__name__: kind for kind in (*_RESULTS, *_PARTS, Outcome, Tests)}
 
@@ -41,7 +42,7 @@ def load(path: Any, data: Any = None, **arguments: Any) -> Any:
 
     Returns
     -------
-    FitResult, PosiResult, ScreenResult or Curve
+    FitResult, PosiResult, ScreenResult, SimultaneousResult or Curve
 
     Examples
     --------

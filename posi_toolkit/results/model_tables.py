@@ -24,24 +24,30 @@ _NO_LINES = Lines(_NO_CODES, _NO_CODES, _NO_CODES, _NO_ESTIMATES)
 
 @dataclass(frozen=True, eq=False)
 class ModelTables:
-    """Those of one form of the response."""
+    """Those of one response, on one subset of the rows."""
 
     response: str
     variance: str
-    allowances: Floats  # by column, the factor by which simultaneous intervals allow for extreme units
+    allowances: Floats  # by line, the factor by which simultaneous intervals allow for extreme units
     saved: tuple[Model, ...] = ()  # the models whose `lines` are held
     lines: Lines = _NO_LINES
     complete: bool = False  # whether that is all of them
+    n: int | None = None  # the rows analysed
     collection: Submodels | None = live()
 
     @classmethod
     def of(cls, collection: Submodels, variance: str) -> Self:
         """With nothing held."""
-        design = collection.design
+        design, space = collection.design, collection.space
         factors: Floats = np.ones(len(design.names))
         if variance == "guarded":
             factors = allowances(design, collection.reduced, collection.probes)
-        return cls(design.sample.response, variance, factors, collection=collection)
+        of_contrasts = np.where(space.declared != 0, factors, 1.0).max(axis=1, initial=1.0)
+        factors, n = (
+            np.r_[factors[: len(space.names)], of_contrasts],
+            design.sample.n if design.sample.weights.any() else 0,
+        )
+        return cls(design.sample.response, variance, factors, n=n, collection=collection)
 
     def one(self, model: Model) -> Lines:
         """The lines of one model."""
@@ -49,20 +55,23 @@ class ModelTables:
             return entries(self.lines, self.lines.model == self.saved.index(model))
         return self.refit(model) if model else _NO_LINES
 
-    def every(self, runner: Runner, column: int | None = None) -> tuple[Sequence[Model], Lines]:
-        """Every model, and the lines of all its covered coefficients or of one."""
-        if self.complete:
-            wanted = slice(None) if column is None else self.lines.column == column
-            return self.saved, entries(self.lines, wanted)
-        collection = needed(self.collection, "every model of this collection")
-        if column is not None:
-            collection = collection.reporting(column)
-        elif collection.n_coefficients > MAX_TABLE_ROWS:
-            raise InputError(
-                f"The table would have about {collection.n_coefficients:,.0f} rows, above the limit of "
-                f"{MAX_TABLE_ROWS:,}. Call conf_int on the models that you need, or set focus=."
+    def every(self, runner: Runner, wanted: Sequence[int] | None = None) -> tuple[Sequence[Model], Lines]:
+        """Every model, and all of its lines or those `wanted`."""
+        models, lines = self.saved, self.lines
+        if not self.complete:
+            collection = needed(self.collection, "every model of this collection")
+            if wanted is not None:
+                collection = collection.reporting(wanted)
+            elif collection.n_coefficients > MAX_TABLE_ROWS:
+                raise InputError(
+                    f"The table would have about {collection.n_coefficients:,.0f} rows, above the limit of "
+                    f"{MAX_TABLE_ROWS:,}. Call conf_int on the models that you need, or set focus=."
+                )
+            models, [lines] = (
+                tuple(collection.models),
+                sweep([Tabulate(collection, self.variance)], [Keep()], runner),
             )
-        return list(collection.models), sweep([Tabulate(collection, self.variance)], [Keep()], runner)[0]
+        return models, lines if wanted is None else entries(lines, np.isin(lines.column, wanted))
 
     def holding(self, models: Sequence[Model] | None, runner: Runner) -> Self:
         """The same, holding the estimates of some models or of all."""

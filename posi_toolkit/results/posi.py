@@ -1,5 +1,6 @@
 """The result of `posi`."""
 
+import itertools
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,26 +9,39 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from ..arrays import Floats, entries, is_measured
+from ..arrays import Booleans, Floats, entries, is_measured
 from ..checks import check_choice, check_flags, check_lists
-from ..data import read_choice
+from ..data import WHOLE, read_choice
 from ..errors import InputError, warn
-from ..inference import Maxima, Resampling, pointwise_critical
+from ..inference import Maxima, Multipliers, Resampling
 from ..models import Design, Listing, Model, Space
 from ..runtime import single_threaded_blas
 from ..selection import SEARCHES, Criterion, Scorer, choose
 from ..storage import write_record
-from ..sweep import Bootstrap, Lines, Max, Total, bootstraps, submodels_of, sweep
+from ..sweep import (
+    Bootstrap,
+    Keep,
+    Lines,
+    Max,
+    Redraw,
+    StepDown,
+    Total,
+    bootstraps,
+    submodels_of,
+    sweep,
+    variant_columns,
+)
 from ..tables import name_index
-from .columns import by_response, name_counts, simultaneous_columns
-from .curve import Curve, curve_column
+from .columns import end_to_end, name_counts, simultaneous_columns, stepped_down
+from .curve import Curve, curve_lines
 from .fit import FitResult
 from .model_tables import MAX_SAVED_ROWS, ModelTables
 from .region import Region, WaldSweeps
-from .report import Report, caution, describe_flags, describe_sample, explain
+from .report import Report, caution, describe_flags, describe_sample, explain, some_of
 from .saved import needed
 from .swept import Swept
 
+_CHEAP_STEP_DOWN = 2e10  # multiplications that saving may spend on it unasked
 _NOTABLE = 1.005  # an allowance that shows in whole percents
 
 
@@ -58,14 +72,21 @@ class PosiResult(Swept):
     _seed: int
     _tables: tuple[ModelTables, ...]
     _spreads: Floats | None = None
+    _step_down: Floats | None = None  # a p-value for each line of each of the tables
 
     @classmethod
     def _of(
-        cls, designs: Mapping[Hashable, Design], space: Space, run: Resampling, balanced: bool, **fields: Any
+        cls,
+        designs: Mapping[Hashable, Design],
+        space: Space,
+        run: Resampling,
+        balanced: bool,
+        subsets: Mapping[Hashable, Booleans],
+        **fields: Any,
     ) -> Self:
-        """Run the bootstrap over every model, for each form of the response."""
+        """Run the bootstrap over every model, for each response and subset."""
         with single_threaded_blas():
-            collections = submodels_of(designs.values(), space)
+            collections = submodels_of(designs, subsets, space)
             measures = bootstraps(collections, run.seed, run.n_draws, run.runner, Bootstrap)
             maxima, counts = sweep(measures, [Max(space.max_size + 1), Total()], run.runner)
             tables = tuple(ModelTables.of(own, run.variance) for own in collections)
@@ -77,6 +98,7 @@ class PosiResult(Swept):
             _flagged=name_counts(np.atleast_1d(counts)),
             _maxima=Maxima.of(maxima, balanced),
             _responses=tuple(designs),
+            _subsets=(WHOLE, *subsets),
             _collections=collections,
             _runner=run.runner.local(),
             _space=space,
@@ -96,8 +118,8 @@ class PosiResult(Swept):
 
     @property
     def n_models(self) -> int:
-        """The number of models, counted once for each form of the response."""
-        return len(self.models) * len(self._responses)
+        """The number of models, counted once for each response and subset."""
+        return len(self.models) * len(self._tables)
 
     def critical_values(self, level: float | None = None) -> pd.Series:
         """K by the number of terms that are not forced. They differ only with `balanced`."""
@@ -112,6 +134,7 @@ class PosiResult(Swept):
         *,
         folds: int | None = None,
         response: Hashable = None,
+        subset: Hashable = None,
     ) -> Model:
         """Choose a model from the collection, and return its terms for `conf_int`.
 
@@ -127,7 +150,7 @@ class PosiResult(Swept):
             "backward" is R's ``step(model)``. "both" starts as that does, and may also add terms.
         folds : int, optional
             For "cv"; 10 by default.
-        response : optional
+        response, subset : optional
             As in `conf_int`.
 
         Examples
@@ -139,7 +162,7 @@ class PosiResult(Swept):
         ('x0', 'x3')
         """
         check_choice("search", search, SEARCHES)
-        collection = needed(self._collections, "what a search needs")[self._place(response)]
+        collection = needed(self._collections, "what a search needs")[self._place(response, subset)]
         with single_threaded_blas():
             if criterion == "cv":  # it predicts the held rows' effects too
                 collection = collection.with_dummies("Cross-validation")
@@ -148,7 +171,12 @@ class PosiResult(Swept):
             return choose(search, Scorer(collection.space, scores, self._runner))
 
     def conf_int(
-        self, terms: Any = None, level: float | None = None, *, response: Hashable = None
+        self,
+        terms: Any = None,
+        level: float | None = None,
+        *,
+        response: Hashable = None,
+        subset: Hashable = None,
     ) -> pd.DataFrame:
         """The intervals of one model, valid however it was chosen from the collection.
 
@@ -159,20 +187,28 @@ class PosiResult(Swept):
             model, selector or Pipeline, or a statsmodels result, stands for the terms that it uses: a
             factor enters whole if any of its dummies does. No terms at all give an empty table.
         level : float, optional
-        response : optional
-            The name of one of `responses`, for the model of that form of the response.
+        response, subset : optional
+            The name of one of `responses`, and of one of `subsets`. By default it is the first response, on
+            all of its rows.
 
         Returns
         -------
         DataFrame
-            A row for each covered coefficient, with estimate, std_error, lower, upper, p_adjusted,
-            naive_lower, naive_upper and status. The naive bounds ignore the selection.
+            A row for each covered coefficient and contrast, with estimate, std_error, lower, upper,
+            p_adjusted, naive_lower, naive_upper and status. The naive bounds ignore the selection.
         """
-        tables = self._tables[self._place(response)]
+        tables = self._tables[self._place(response, subset)]
         lines = tables.one(self._resolve(terms))
         return pd.DataFrame(self._columns(tables, lines, level), self._names(lines))
 
-    def region(self, terms: Any = None, level: float | None = None, *, response: Hashable = None) -> Region:
+    def region(
+        self,
+        terms: Any = None,
+        level: float | None = None,
+        *,
+        response: Hashable = None,
+        subset: Hashable = None,
+    ) -> Region:
         """One model's joint region: for contrasts, predictions and tests of whole factors.
 
         The arguments are those of `conf_int`. The first use passes over the collection once more.
@@ -181,25 +217,40 @@ class PosiResult(Swept):
         if not (model := self._resolve(terms)):
             raise InputError("The model has no terms, so it has no region.")
         sweeps = self._wald_sweeps
-        collection = sweeps.collections[self._place(response)]
+        collection = sweeps.collections[self._place(response, subset)]
         return Region(collection, self._space.resolve(model), sweeps, level, self.variance)
 
     def curve(
-        self, coefficient: Hashable = None, level: float | None = None, *, response: Hashable = None
+        self,
+        coefficient: Hashable = None,
+        level: float | None = None,
+        *,
+        response: Hashable = None,
+        subset: Hashable = None,
     ) -> Curve:
         """The specification curve of a coefficient: by default, that of the `focus` term.
 
-        It spans every form of the response, unless `response` names one.
+        It spans every response and subset, unless `response` or `subset` names one, and any alternatives for
+        the focus term. A contrast has a curve too.
         """
-        space, level, column = self._space, self._level(level), curve_column(self._space, coefficient)
-        chosen = self._tables if response is None else [self._tables[self._place(response)]]
-        frames = [self._frame(own, *own.every(self._runner, column), level) for own in chosen]
-        table = by_response(frames, [own.response for own in chosen])
+        space, level, lines = self._space, self._level(level), curve_lines(self._space, coefficient)
+        responses = self._responses if response is None else [response]
+        places = [
+            self._place(*own)
+            for own in itertools.product(responses, self._subsets if subset is None else [subset])
+        ]
+        spanned = {"response": len(responses) > 1, "subset": subset is None, "coefficient": len(lines) > 1}
+        table = end_to_end(
+            [self._frame(own, *self._tables[own].every(self._runner, lines), level) for own in places]
+        )
+        names = [space.lines[line] for line in lines]
         if table.empty:
-            raise InputError(f"No model in the collection holds {space.names[column]!r}.")
-        table = table.drop(columns="coefficient").sort_values("estimate", kind="stable", ignore_index=True)
-        choices = space.label(term for term in space.free if column not in space.terms[term].columns)
-        return Curve(_table=table, _choices=choices, coefficient=space.names[column], level=level)
+            raise InputError(f"No model in the collection holds {names[0]!r}.")
+        table = table.drop(columns=[axis for axis, kept in spanned.items() if not kept], errors="ignore")
+        table = table.sort_values("estimate", kind="stable", ignore_index=True)
+        choices = space.label(term for term in space.free if {*lines}.isdisjoint(space.terms[term].columns))
+        name = names[0] if len(names) == 1 else " or ".join(map(str, names))
+        return Curve(_table=table, _choices=choices, coefficient=name, level=level)
 
     def plot(
         self,
@@ -209,13 +260,14 @@ class PosiResult(Swept):
         kind: str = "intervals",
         per_sd: bool = False,
         response: Hashable = None,
+        subset: Hashable = None,
         ax: Any = None,
     ) -> Any:
         """Draw on `ax`, or on a new figure, and return the Axes. It needs matplotlib.
 
         Parameters
         ----------
-        terms, level, response
+        terms, level, response, subset
             As in `conf_int`.
         kind : {"intervals", "maxima", "condition"}
             One model's naive and simultaneous intervals, the bootstrap's maxima, or each model's condition.
@@ -229,20 +281,36 @@ class PosiResult(Swept):
         level = self._level(level)
         if kind != "intervals":
             return self._plot_of(kind, level, ax)
-        table = self.conf_int(terms, level, response=response)
-        units = self._spreads_by_column() if per_sd else np.ones(len(self._space.names))
-        columns = [self._space.names.index(name) for name in table.index]
-        return plots.intervals(table, units[columns], level, ax)
+        table = self.conf_int(terms, level, response=response, subset=subset)
+        spreads = dict(zip(self._space.names, self._spreads_by_column(), strict=True)) if per_sd else {}
+        return plots.intervals(table, np.array([spreads.get(name, 1.0) for name in table.index]), level, ax)
 
-    def to_frame(self, level: float | None = None) -> pd.DataFrame:
-        """The table of `conf_int` for every model, smallest first, with columns model and coefficient."""
+    def to_frame(self, level: float | None = None, *, step_down: bool = False) -> pd.DataFrame:
+        """The table of `conf_int` for every model, smallest first.
+
+        It has the columns model and coefficient, after response and subset where there are several.
+
+        Parameters
+        ----------
+        level : float, optional
+        step_down : bool
+            Give Romano and Wolf's step-down p_adjusted, from one more pass over the models. It bounds the
+            same error and rejects more, so a rejected coefficient's interval may hold zero.
+        """
+        check_flags(step_down=step_down)
         self._drawn.critical(level := self._level(level))
+        held: list[tuple[Sequence[Model], Lines]]
         if self._collections is None and not self._tables[0].complete:
             warn(f"The table has only the {len(self._tables[0].saved):,} saved models. The rest need data=.")
-            frames = [self._frame(own, own.saved, own.lines, level) for own in self._tables]
+            held = [(own.saved, own.lines) for own in self._tables]
         else:
-            frames = [self._frame(own, *own.every(self._runner), level) for own in self._tables]
-        return by_response(frames, [own.response for own in self._tables])
+            held = [own.every(self._runner) for own in self._tables]
+        adjusted: list[Any] = [None] * len(held)
+        if step_down:
+            adjusted = np.split(self._stepped_down, np.cumsum([len(lines.model) for _, lines in held])[:-1])
+        return end_to_end(
+            [self._frame(place, *own, level, adjusted[place]) for place, own in enumerate(held)]
+        )
 
     def save(self, path: Any, models: Any = None) -> None:
         """Write the result to one small file, for `load`. It holds nothing about any single row.
@@ -261,18 +329,33 @@ class PosiResult(Swept):
         if models is not None or (self._collections is not None and not tables[0].complete):
             chosen = self._models_to_save(models)
             tables = tuple(own.holding(chosen, self._runner) for own in tables)
-        write_record(path, replace(self._for_saving(), _tables=tables, _spreads=self._spreads_by_column()))
+        work = sum(own.n_coefficients * len(own.design.sample) for own in self._collections or ())
+        quick = 0 < work * self.n_resamples <= _CHEAP_STEP_DOWN
+        known = tables[0].complete and (quick or "_stepped_down" in vars(self) or self._step_down is not None)
+        held: dict[str, Any] = {
+            "_spreads": self._spreads_by_column(),
+            "_step_down": self._stepped_down if known else None,
+        }
+        write_record(path, replace(self._for_saving(), _tables=tables, **held))
 
-    def summary(self, terms: Any = None, level: float | None = None, *, response: Hashable = None) -> Report:
+    def summary(
+        self,
+        terms: Any = None,
+        level: float | None = None,
+        *,
+        response: Hashable = None,
+        subset: Hashable = None,
+    ) -> Report:
         """The collection and its critical value, with the table of one model: by default the full one."""
         overview = self._with_condition(self._overview(level))
         if terms is None and not self._full_model:
             return overview
         model = self._resolve(terms)
-        table = self.conf_int(model, level, response=response)
-        found = self._tables[self._place(response)].one(model).estimates
+        table = self.conf_int(model, level, response=response, subset=subset)
+        found = self._tables[self._place(response, subset)].one(model).estimates
         shown = " + ".join(map(str, model)) or "no terms"
         facts = {**overview.facts, "Shown": shown if response is None else f"{response} ~ {shown}"}
+        facts["Shown"] += "" if subset is None else f", on {subset}"
         return Report(overview.title, facts, table, explain(table.status) + caution(table.index, found))
 
     def _overview(self, level: float | None = None) -> Report:
@@ -283,17 +366,19 @@ class PosiResult(Swept):
         models = f"{self.n_models:,}, from {len(space.terms):,} terms"
         if space.forced:
             models += f"; always with {', '.join(map(str, space.label(space.forced)))}"
-        if len(self._responses) > 1:
-            models += f"; the response also as {', '.join(map(str, self._responses[1:]))}"
+        for group in space.choices:
+            models += f"; one of {', '.join(map(str, space.label(group)))}"
         covered = ", ".join(map(str, space.label(space.focus))) or "every term"
+        if space.contrasts:
+            covered += f" and {len(space.contrasts):,} contrast{'s' * (len(space.contrasts) > 1)}"
         facts = {
             **self._facts,
+            **self._describe_variants(),
             "Models": models,
             "Intervals": f"{100 * level:g}% at once for {covered} in every model, {self.variance} variance",
-            "Critical value": f"{value} (naive {pointwise_critical(level):.3f}; Monte Carlo error "
-            f"{self._drawn.error(level):.3f} from {self.n_resamples:,} draws)",
+            "Critical value": self._describe_critical(value, level),
         }
-        if (allowance := self._tables[0].allowances.max()) >= _NOTABLE:
+        if (allowance := max(own.allowances.max() for own in self._tables)) >= _NOTABLE:
             facts["Extreme units"] = (
                 f"a few carry some coefficients, so intervals for terms of over two values "
                 f"are {allowance - 1:.0%} wider"
@@ -317,10 +402,38 @@ class PosiResult(Swept):
     def _design(self) -> Design:
         return needed(self._collections, "what matches another library's columns to terms")[0].design
 
-    def _place(self, response: Hashable) -> int:
-        """A form also goes by the name that tables give it."""
-        names = [own.response for own in self._tables]
-        return names.index(response) if response in names else super()._place(response)
+    def _place(self, response: Hashable, subset: Hashable = None) -> int:
+        """A response also goes by the name that tables give it."""
+        names = [own.response for own in self._tables[:: len(self._subsets)]]
+        named = isinstance(response, str) and response in names
+        return super()._place(self._responses[names.index(str(response))] if named else response, subset)
+
+    def _describe_variants(self) -> dict[str, str]:
+        def sizes(names: Iterable[Hashable], tables: Sequence[ModelTables]) -> str:
+            each = [
+                f"{name}" + ("" if own.n is None else f" ({own.n:,} rows)")
+                for name, own in zip(names, tables, strict=True)
+            ]
+            return some_of(each)
+
+        count = len(self._subsets)
+        facts = {
+            "Other responses": sizes(self._responses[1:], self._tables[count::count]),
+            "Subsets": sizes(self._subsets[1:], self._tables[1:count]),
+        }
+        return {name: text for name, text in facts.items() if text}
+
+    @cached_property
+    def _stepped_down(self) -> Floats:
+        if self._step_down is not None:
+            return self._step_down
+        collections = needed(self._collections, "the step-down p-values")
+        multipliers = Multipliers.of([own.design.sample for own in collections], self._seed, self.n_resamples)
+        parts = zip(collections, self._tables, multipliers, strict=True)
+        measures = (Redraw(own, self.variance, tables.allowances, draws) for own, tables, draws in parts)
+        with single_threaded_blas():
+            scores, [exceedances] = sweep(measures, [Keep(), StepDown()], self._runner)
+        return stepped_down(scores, exceedances, self.n_resamples)
 
     def _resolve(self, terms: Any) -> Model:
         """The model that an argument stands for. It may be empty, which no collection holds."""
@@ -332,18 +445,26 @@ class PosiResult(Swept):
         return space.label(space.resolve(chosen)) if chosen or space.forced else ()
 
     def _names(self, lines: Lines) -> pd.Index:
-        return name_index(self._space.names).take(lines.column)
+        return name_index(self._space.lines).take(lines.column)
 
     def _columns(self, tables: ModelTables, lines: Lines, level: float | None) -> dict[str, Any]:
         allowance = tables.allowances[lines.column]
         return simultaneous_columns(lines.estimates, allowance, self._drawn, self._level(level), lines.size)
 
     def _frame(
-        self, tables: ModelTables, models: Sequence[Model], lines: Lines, level: float
+        self, place: int, models: Sequence[Model], lines: Lines, level: float, adjusted: Floats | None = None
     ) -> pd.DataFrame:
-        lines = entries(lines, np.argsort(lines.size, kind="stable"))
+        tables, order = self._tables[place], np.argsort(lines.size, kind="stable")
+        lines, variant = entries(lines, order), dict[str, Hashable]()
+        if len(self._responses) > 1:
+            variant["response"] = tables.response
+        if len(self._subsets) > 1:
+            variant["subset"] = self._subsets[place % len(self._subsets)]
         keys = {"model": np.fromiter(models, object)[lines.model], "coefficient": self._names(lines)}
-        return pd.DataFrame(keys | self._columns(tables, lines, level), copy=False)
+        columns = variant_columns(variant, len(order)) | keys | self._columns(tables, lines, level)
+        return pd.DataFrame(
+            columns if adjusted is None else columns | {"p_adjusted": adjusted[order]}, copy=False
+        )
 
     def _spreads_by_column(self) -> Floats:
         """The standard deviation of each column with over two values, and otherwise 1."""

@@ -9,17 +9,19 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
-from ..arrays import Floats, Integers
-from ..data import check_scale, new_rows, read_combinations
+from ..arrays import Booleans, Floats, Integers, blocks
+from ..data import check_scale, new_rows, pairwise, read_combinations
 from ..engine import STATUS_NAMES, Status
 from ..errors import InputError
-from ..inference import Joint, Maxima, whitener
+from ..inference import Hotelling, Joint, Maxima, whitener
 from ..models import Terms
 from ..runtime import Runner
 from ..sweep import Submodels, wald_maxima
 from ..tables import name_index
 from ..tolerances import LEVEL_SLACK
 from .report import Displayed, Report, explain
+
+_CELLS = 2**22  # of the influences of the combinations that are fitted at once
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,10 +39,13 @@ class WaldSweeps:
         first = self.collections[0]
         key = by_term, every_column and not first.fitter.covered.all()
         if key not in self._done:
-            labels = np.zeros(len(first.design.names), np.int64)
+            labels = np.zeros(max(len(own.design.names) for own in self.collections), np.int64)
             for label, term in enumerate(first.design.terms if by_term else (), 1):
                 labels[list(term.columns)] = label
-            collections = [own.covering_all() if key[1] else own for own in self.collections]
+            collections = [
+                own.covering_all() if key[1] else own.reporting(range(len(own.space.names)))
+                for own in self.collections
+            ]
             self._done[key] = wald_maxima(collections, labels, self.seed, self.n_draws, self.runner)
         return self._done[key]
 
@@ -116,10 +121,15 @@ class Region(Displayed):
         ----------
         contrasts : str, mapping, DataFrame, array or list of str, optional
             Text such as ``"a - b"``, with backticks around names such as ```race[T.white]```; weights by
-            coefficient; or a table with a row of weights for each. The default is each coefficient.
+            coefficient; a mapping from names to either; a table with a row of weights for each; or
+            "pairwise". The default is each coefficient. Each has its own degrees of freedom, so one that
+            rests on many rows is shorter than the ellipsoid's shadow.
         """
         if contrasts is None:
             return self._intervals(self._names, np.eye(len(self._names)))
+        if isinstance(contrasts, str) and contrasts == "pairwise":
+            design = self._submodels.design
+            contrasts = pairwise(design, [own for own in design.terms if own.columns[0] in self._columns])
         return self._intervals(*read_combinations(contrasts, list(self._names), "contrasts"))
 
     def predict(self, data: Any, *, offset: Any = None, scale: str = "response") -> pd.DataFrame:
@@ -196,10 +206,13 @@ class Region(Displayed):
 
     @cached_property
     def _joint(self) -> Joint:
+        joint = self._joint_of(np.eye(len(self._columns)))
+        return joint.without_levels(np.isin(self._columns, self._submodels.design.base_columns))
+
+    def _joint_of(self, weights: Floats) -> Joint:
         fitter = self._submodels.reduced
         model = fitter.present(self._submodels.space.block([self._model])).members
-        joint = Joint.of(fitter, model.tolist(), np.equal.outer(self._columns, model).astype(float))
-        return joint.without_levels(np.isin(self._columns, self._submodels.design.base_columns))
+        return Joint.of(fitter, model.tolist(), weights @ np.equal.outer(self._columns, model))
 
     @cached_property
     def _usable(self) -> Integers:
@@ -219,6 +232,17 @@ class Region(Displayed):
         reference = joint.reference(self.variance)
         return statistic, reference.tail(statistic), float(maxima.p_values(reference.deviate(statistic)))
 
+    def _radii(self, weights: Floats, bounded: Booleans) -> Floats:
+        """The radius, with each combination's own degrees of freedom in place of the worst coefficient's."""
+        radii, rows = np.zeros(len(weights)), np.flatnonzero(bounded & weights.any(axis=1))
+        fitter, tail = self._submodels.reduced, 2 * ndtr(-self.critical_value)
+        for part in blocks(len(rows), min(_CELLS / len(fitter.sample), _CELLS**0.5)):
+            df = self._joint_of(weights[rows[part]]).estimates(self.variance).df
+            # A status here, such as for a contrast that one row determines, leaves the worst.
+            df = np.where(np.isfinite(df), df, self._joint.select(self._usable).reference(self.variance).df)
+            radii[rows[part]] = np.sqrt([Hotelling(len(self._usable), own).quantile(tail) for own in df])
+        return radii
+
     def _intervals(self, index: pd.Index, weights: Floats) -> pd.DataFrame:
         fits, involved = self._joint.fits, weights != 0
         status = np.where(involved, fits.status, Status.OK).max(axis=1)
@@ -226,7 +250,9 @@ class Region(Displayed):
         known = weights[:, self._usable]
         variance = np.maximum(np.einsum("ij,ij->i", known @ self._covariance, known), 0.0)
         bounded = (status == Status.OK) & np.isfinite(self.radius)
-        margin = np.multiply(self.radius, np.sqrt(variance), out=np.full(len(index), np.inf), where=bounded)
+        margin = np.multiply(
+            self._radii(weights, bounded), np.sqrt(variance), out=np.full(len(index), np.inf), where=bounded
+        )
         centre = np.where(status == Status.OK, estimate, 0.0)
         columns = {
             "estimate": estimate,

@@ -16,7 +16,7 @@ from ..models import Sample
 
 _WIDTH = 100
 _TABLE_STYLE: dict[str, Any] = {"float_format": "{:.4g}".format, "max_rows": 60, "index_names": False}
-_MAX_NAMED = 8
+_MAX_NAMED, _MAX_DESCRIBED = 8, 12
 _FEW_DF = 10
 
 
@@ -130,3 +130,10 @@ def caution(names: Iterable[Hashable], found: Estimates) -> list[str]:
     shown = ", ".join(few if len(few) <= _MAX_NAMED else [*few[:_MAX_NAMED], "..."])
     note = f"Few rows or clusters carry {shown}: intervals are widened, and should be read with caution."
     return [note] if few else []
+
+
+def some_of(texts: list[str]) -> str:
+    """The first of some descriptions, and how many more there are."""
+    return ", ".join(texts[:_MAX_DESCRIBED]) + (
+        f" and {len(texts) - _MAX_DESCRIBED:,} more" if texts[_MAX_DESCRIBED:] else ""
+    )

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..data import Study, read_screen, read_start, read_study, response_forms, split_counts, with_features
+from ..arrays import Booleans
+from ..data import WHOLE, Study, read_screen, read_start, read_study, split_counts, with_features
 from ..engine import Status
 from ..errors import InputError
 from ..inference import Estimates, OneModel, design_of_one
@@ -17,6 +18,7 @@ from .curve import Curve
 from .fit import FitResult
 from .posi import PosiResult
 from .screen import ScreenResult
+from .simultaneous import SimultaneousResult
 from .split import SplitResult
 
 _SAME_FIT = 1e-5  # a refit on another machine is far nearer than this, against the estimate and its error
@@ -25,8 +27,9 @@ _WITNESSES = 16  # about so many of a collection's saved models are refitted
 
 def restore(result: Any, data: Any, arguments: Mapping[str, Any]) -> Any:
     """The result with its live fields. `arguments` are those that its recipe withholds."""
-    if isinstance(result, Curve):
-        raise InputError("A curve refits nothing, so it takes no data. Load it without.")
+    if isinstance(result, Curve | SimultaneousResult):
+        kind = "curve" if isinstance(result, Curve) else "family of fits"
+        raise InputError(f"A {kind} refits nothing, so it takes no data. Load it without.")
     inputs, others = result._recipe.again(data, arguments)
     if isinstance(result, ScreenResult):
         return _screen(result, read_screen(inputs))
@@ -37,7 +40,7 @@ def restore(result: Any, data: Any, arguments: Mapping[str, Any]) -> Any:
     if isinstance(result, FitResult):
         return _fit(result, design_of_one(study, others.get("constraints")), **others)
     study = replace(study, dummies=bool(result._space.base_columns))
-    return _posi(result, response_forms(study.design(), others.get("responses")))
+    return _posi(result, study.designs(), study.variants.subsets)
 
 
 def _fit(result: FitResult, design: Design, constraints: Any = None, start: Any = None) -> FitResult:
@@ -47,11 +50,13 @@ def _fit(result: FitResult, design: Design, constraints: Any = None, start: Any 
     return replace(result, _model=model)
 
 
-def _posi(result: PosiResult, designs: Mapping[Hashable, Design]) -> Any:
+def _posi(
+    result: PosiResult, designs: Mapping[Hashable, Design], subsets: Mapping[Hashable, Booleans]
+) -> Any:
     design, space = designs[None], result._space
     _require(tuple(designs) == result._responses and design.terms == space.terms)
-    _require(design.names[: len(space.names)] == space.names)
-    collections = submodels_of(designs.values(), replace(space, base_columns=design.base_columns))
+    _require(design.names[: len(space.names)] == space.names and (WHOLE, *subsets) == result._subsets)
+    collections = submodels_of(designs, subsets, space)
     tables = tuple(replace(own, collection=new) for own, new in zip(result._tables, collections, strict=True))
     for own in tables:
         for model in (*own.saved[:: len(own.saved) // _WITNESSES | 1], *own.saved[-1:]):
@@ -78,7 +83,7 @@ def _split(result: SplitResult, study: Study) -> SplitResult:
     study = replace(study, dummies=bool(result._space.base_columns))
     design, _, checksums = with_features(study, split_counts(study, *screen._split)[1], result.kept)
     result._recipe.check(study.recipe.covering(checksums))
-    return replace(_posi(result, {None: design}), screen=screen)
+    return replace(_posi(result, {None: design}, {}), screen=screen)
 
 
 def _require_same(saved: Estimates, now: Estimates) -> None:

@@ -12,9 +12,9 @@ from scipy.special import ndtr
 from ..arrays import Floats
 from ..certificates import UniformCheck
 from ..checks import check_share
-from ..data import Recipe
-from ..errors import InputError
-from ..inference import Maxima
+from ..data import WHOLE, Recipe
+from ..errors import InputError, listed
+from ..inference import Maxima, pointwise_critical
 from ..runtime import Runner
 from ..storage import live
 from ..sweep import FeaturesChanged
@@ -27,7 +27,7 @@ _CHEAP = 5e6  # models times rows times columns that a summary, or saving, may c
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Swept(Saved):
-    """Its `_collections` are one for each form of the response, which `_responses` names."""
+    """Its `_collections` are one for each of `_subsets`, within each of `_responses`."""
 
     level: float
     variance: str
@@ -37,6 +37,7 @@ class Swept(Saved):
     _maxima: Maxima | None  # None for a screen without intervals
     _recipe: Recipe
     _responses: tuple[Hashable, ...] = (None,)
+    _subsets: tuple[Hashable, ...] = (WHOLE,)
     _condition: Condition | None = None
     _collections: tuple[Any, ...] | None = live()
     _runner: Runner = live(Runner())
@@ -75,24 +76,27 @@ class Swept(Saved):
         where = "the worst in an ellipsoid around each fit, with a chi-square tail probability of"
         return check_all(checks, self._runner, f"{where} {checks[0].tail:.3g}")
 
-    def check_condition(self, targets: Any, *, response: Hashable = None) -> Condition:
+    def check_condition(
+        self, targets: Any, *, response: Hashable = None, subset: Hashable = None
+    ) -> Condition:
         """The C-condition at given targets, such as a simulation's truth.
 
         Parameters
         ----------
         targets : "null" or mapping
             "null" puts the slopes at zero, and the intercepts and a screen's covariates at their own fit.
-            A mapping takes every model (a tuple of terms, or a feature) to its coefficients: a Series
+            A mapping takes every model (a tuple of terms, a feature or a fit) to its coefficients: a Series
             by name, or values in order, with the intercept first and a screened feature last. Any
             intercepts of strata are taken from the fit, unless they are given too.
-        response : optional
-            With several forms of the response, the one that a mapping is for; by default the first.
+        response, subset : optional
+            With several, those that a mapping is for; by default the first response, on every row.
 
         Returns
         -------
         Condition
         """
-        checks, place = [own.with_dummies() for own in self._checks()], self._place(response)
+        checks = [own.with_dummies() for own in self._checks()]
+        targeted = self._targeted(checks, response, subset)
         if isinstance(targets, str) and targets == "null":
             return check_all([own.at_null() for own in checks], self._runner, "the null: no slopes")
         if not isinstance(targets, Mapping | pd.Series):
@@ -100,8 +104,18 @@ class Swept(Saved):
                 "targets must be 'null', or a mapping from each model (a tuple of terms, or a screened "
                 "feature) to its coefficients, intercept first."
             )
-        given = replace(checks[place], targets=checks[place].collection.read_targets(targets))
-        return check_all([given], self._runner, "as given")
+        given = [replace(own, targets=own.collection.read_targets(targets)) for own in targeted]
+        return check_all(given, self._runner, "as given")
+
+    def _targeted(
+        self, checks: list[UniformCheck], response: Hashable, subset: Hashable
+    ) -> list[UniformCheck]:
+        """Those that a mapping of targets is for."""
+        return [checks[self._place(response, subset)]]
+
+    def _describe_critical(self, value: str, level: float) -> str:
+        error = f"Monte Carlo error {self._drawn.error(level):.3f} from {self.n_resamples:,} draws"
+        return f"{value} (naive {pointwise_critical(level):.3f}; {error})"
 
     @property
     def _drawn(self) -> Maxima:
@@ -120,12 +134,17 @@ class Swept(Saved):
     def _level(self, level: float | None) -> float:
         return self.level if level is None else check_share("level", level)
 
-    def _place(self, response: Hashable) -> int:
-        if response not in self._responses:
+    def _place(self, response: Hashable, subset: Hashable = None) -> int:
+        """That of one of the collections."""
+        if not isinstance(response, Hashable) or response not in self._responses:
             raise InputError(
                 f"response must be None or one of {list(self._responses[1:])}, not {response!r}."
             )
-        return self._responses.index(response)
+        if not isinstance(subset, Hashable) or (subset is not None and subset not in self._subsets):
+            raise InputError(f"subset must be None or one of {listed(self._subsets, 30)}, not {subset!r}.")
+        return self._responses.index(response) * len(self._subsets) + self._subsets.index(
+            WHOLE if subset is None else subset
+        )
 
     def _checks(self) -> list[UniformCheck]:
         collections = needed(self._collections, "what the C-condition needs")

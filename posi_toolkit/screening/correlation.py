@@ -12,6 +12,7 @@ from ..inference import Estimates, Maxima, Multipliers, guard, limit_df
 from ..losses import Gaussian
 from ..runtime import Runner
 from ..sweep import Keep, Marginals, Max, Measured, sweep
+from ..tables import Interactions
 from ..tolerances import LEAST_ROOM, TINY
 
 _COPIES = 4  # of a block's size that its arrays take, against a screen's
@@ -26,6 +27,8 @@ def correlations(marginals: Marginals, multipliers: Multipliers, runner: Runner)
             "Correlations are not defined for Cox models, matched sets, trials, weight functions or "
             "two-way clusters. Use max_effect()."
         )
+    if isinstance(marginals.features, Interactions):
+        raise InputError("Correlations are not defined with interact=. Use max_effect().")
     if sample.has_offset and not isinstance(sample.family, Gaussian):
         raise InputError("A correlation cannot allow for this family's offset. Use max_effect().")
     measure = _Correlations(marginals, multipliers, Residualiser(marginals.design, sample.weights))

@@ -26,8 +26,9 @@ def wald_test(
     fitter: Fitter, columns: Added, variance: str, multipliers: Multipliers, multiplied: Floats
 ) -> JointTest:
     """Test the contrasts that can be measured. `multiplied` holds the draws of the feature's coefficients."""
-    model = range(len(fitter.columns) + len(columns.values))
-    own = np.eye(len(model))[len(fitter.columns) :]
+    first, count = len(fitter.columns), len(columns.values)
+    model = range(first + count + (columns.beside is not None))
+    own = np.eye(len(model))[first : first + count]
     joint = Joint.of(fitter, model, own, columns)
     rows, rebased = joint.testable(variance), False
     if len(rows) < len(own) or joint.estimates(variance).df.max() < 2 * len(own):
@@ -46,11 +47,12 @@ def wald_test(
 
 
 def score_test(
-    test: ScoreTest, columns: Floats, multipliers: Multipliers, wald: Callable[[], JointTest]
+    test: ScoreTest, columns: Added, multipliers: Multipliers, wald: Callable[[], JointTest]
 ) -> JointTest:
     """Add up the squared deviates of independent contrasts, each of which is right in its tails."""
-    contrasts = _independent_contrasts(test, columns)
-    deviates = test.of_columns(Added(contrasts)).deviate
+    found = _independent_contrasts(test, columns)
+    contrasts = Added(found, beside=None if columns.beside is None else columns.beside[0] + 0 * found)
+    deviates = test.of_columns(contrasts).deviate
     tested = ~np.isnan(deviates)
     if not tested.any():
         return JointTest(np.nan, np.zeros(multipliers.n_draws))
@@ -62,20 +64,22 @@ def score_test(
         score = score if bonferroni >= score else min(score, np.fmax(wald().score, bonferroni))
     if not multipliers.n_draws:
         return JointTest(score, np.zeros(0))
-    directions = test.directions(Added(contrasts[tested]))
+    directions = test.directions(contrasts.take(np.flatnonzero(tested)))
     return JointTest(score, joint_draws(directions, multipliers.apply(directions)))
 
 
-def _independent_contrasts(test: ScoreTest, columns: Floats) -> Floats:
+def _independent_contrasts(test: ScoreTest, added: Added) -> Floats:
     """For a factor, each level against the larger ones, on their rows alone. Otherwise, orthogonal columns.
 
     The first is Lancaster's partition of a table: its parts are independent, whatever the reference level.
     """
+    columns = added.values
     present = ~np.isnan(columns).any(axis=0)
     known = columns[:, present]
     reference = 1 - known.sum(axis=0)
-    if not (present.any() and ((known == 0) | (known == 1)).all() and (reference >= 0).all()):
-        return test.orthogonalised(columns)
+    dummies = present.any() and ((known == 0) | (known == 1)).all() and (reference >= 0).all()
+    if not dummies:
+        return test.orthogonalised(added._replace(names=()))
     levels = np.vstack([known, reference])
     # Ties in size go by the first row of each level, which no coding changes.
     levels = levels[np.lexsort((levels.argmax(axis=1), levels @ test.null.sample.repeats[present]))]

@@ -36,12 +36,19 @@ class NullModel:
 
     @classmethod
     def of(cls, fitter: Fitter, features: Added | None = None) -> Self:
-        """The fit to every row; or for each feature, the fit to its rows under any weights that it gets."""
+        """The fit to every row; or for each feature, the fit to its rows under any weights that it gets.
+
+        That fit holds any column beside the feature.
+        """
         sample, shared = fitter.sample, len(fitter.columns)
         if features is None:
             fitter, features = fitter.unweighted(), Added(np.zeros((1, len(sample))))
         # A column of zeros changes nothing but the rows, and gives a model even if there are no covariates.
-        blanks = Added(0 * features.values, features.names, seen=features.values)
+        blanks = Added(
+            0 * features.values if features.beside is None else features.beside,
+            features.names,
+            seen=features.values,
+        )
         models = Block.of([[*range(shared), shared + blank] for blank in range(len(blanks.values))])
         fits, rows = fitter.fitted_rows(models, blanks)
         status, lasts = fits.status.reshape(-1, shared + 1), fits.column >= shared

@@ -16,6 +16,8 @@ from ..engine import Residualiser, Status
 from ..errors import InputError
 from ..models import Design
 from ..models.limits import MAX_REPEATED_ROWS
+from ..sweep import Marginals
+from ..tables import Interactions
 from ..tolerances import LEAST_ROOM, TINY_SINGLE
 from .null_model import NullModel
 from .score import ScoreTest
@@ -37,10 +39,12 @@ def most_permuted_rows(method: str, n_draws: int) -> int:
     return min((_AUTO_MAX_CELLS if method == "auto" else MAX_CELLS) // n_draws, MAX_REPEATED_ROWS)
 
 
-def obstacle_to_permuting(design: Design, test: ScoreTest | None, method: str, n_draws: int) -> str:
+def obstacle_to_permuting(marginals: Marginals, test: ScoreTest | None, method: str, n_draws: int) -> str:
     """Why the rows cannot be permuted, or "" if they can."""
-    sample, most_rows = design.sample, most_permuted_rows(method, n_draws)
+    design, most_rows = marginals.design, most_permuted_rows(method, n_draws)
+    sample = design.sample
     reasons = {
+        "interact": isinstance(marginals.features, Interactions),
         "cluster or serial": sample.clustered,
         "weights": sample.weighted or sample.varies_by_model,
         "trials": sample.has_trials,

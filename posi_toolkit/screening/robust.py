@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Floats
-from ..engine import Residualiser, correlated
+from ..engine import correlated
 from ..inference import guard, limit_by_events, limit_df, t_deviate
 from ..tolerances import LEAST_ROOM, TINY_ROOT
 from .null_model import NullModel
@@ -28,23 +28,23 @@ class Regression(NamedTuple):
     robust: Floats  # and its normal deviate
 
 
-def regress(null: NullModel, covariates: Residualiser, units: Floats) -> Regression:
-    """NaN for a row of zeros."""
+def regress(null: NullModel, rank: int, left_by_row: Floats, units: Floats) -> Regression:
+    """NaN for a row of zeros. The null models have `rank`, and leave 1 less its leverage to each row."""
     sample, length = null.sample, np.linalg.norm(null.residuals, axis=1)
-    share, room = 1 / sample.repeats, np.maximum(covariates.room, LEAST_ROOM)
+    share, room = 1 / sample.repeats, np.maximum(left_by_row, LEAST_ROOM)
     mass = null.by_unit(null.squares)
     mass = mass / mass.sum(axis=1, keepdims=True)
     if sample.clusters is None:
         reverse_weight = share / np.maximum(room - mass * share, room / 2)
     else:
-        left = max(1 - covariates.rank / sample.n_units, _LEAST_LEFT)
+        left = max(1 - rank / sample.n_units, _LEAST_LEFT)
         reverse_weight = 1 / np.maximum(left - mass, left / 2)
     # With the residuals at length 1, single precision holds them in any units.
     rows = {"residuals": null.residuals / length[:, None], "prior": null.prior, "share": share, "room": room}
     found = correlated(units, sample, **rows, mass=mass, reverse_weight=reverse_weight)
     slope, jackknifed, spread, concentration, reverse, reverse_squares = found
     size, df, effective = np.abs(slope), null.df - 1, spread**2 / concentration
-    mean_room = np.average(covariates.room, weights=sample.repeats)
+    mean_room = np.average(left_by_row, axis=1, weights=sample.repeats)
     shortfall = np.broadcast_to(np.maximum(mean_room * null.counts.sum(axis=1) / null.df, 1.0), len(units))
     pooled = null.dispersion / length**2 * spread * np.maximum(1 - slope**2, _SINGLE_ROUNDING) * null.df / df
     shared = slope * length, spread, effective, shortfall, slope / np.sqrt(pooled)

@@ -48,11 +48,12 @@ class _Group(NamedTuple):
     null: NullModel
     units: Floats
     lengths: Floats
+    room: Floats  # 1 less each observation's leverage, shaped as the null models' rows
 
 
 @dataclass(frozen=True, eq=False)
 class ScoreTest:
-    """Tests columns against the model of the covariates, refitted for one with gaps or own weights."""
+    """Tests columns against the model of the covariates, refitted for one that changes that model."""
 
     design: Design
     fitter: Fitter
@@ -89,7 +90,7 @@ class ScoreTest:
         """Test columns by their scores, and by any `wald` tests of them in the robust reading."""
         found = np.full((len(Scores._fields), len(columns.values)), np.nan)
         for group in self._groups(columns):
-            regression = regress(group.null, self._residualise, group.units)
+            regression = regress(group.null, self._residualise.rank, group.room, group.units)
             if wald is not None:
                 regression = self._with_wald(regression, entries(wald, group.which))
             found[:, group.which] = self._combine(columns.values, group, regression)
@@ -99,7 +100,7 @@ class ScoreTest:
         """Each column's score by unit, at length 1, for the multipliers; zeros if it has none."""
         sample = self.null.sample
         found = np.zeros((len(columns.values), sample.n_units), np.float32)
-        for which, null, units, _ in self._groups(columns):
+        for which, null, units, _, _ in self._groups(columns):
             terms = null.by_unit(units * null.residuals)
             if sample.clusters is None:
                 terms /= np.sqrt(sample.repeats)
@@ -108,10 +109,11 @@ class ScoreTest:
             found[which] = ratio(terms, np.linalg.norm(terms, axis=1, keepdims=True))
         return found
 
-    def orthogonalised(self, columns: Floats) -> Floats:
+    def orthogonalised(self, added: Added) -> Floats:
         """Combinations of columns with the same gaps, whose scores are uncorrelated under the null model."""
+        columns = added.values
         scaled, units = np.zeros(columns.shape), np.zeros(columns.shape)
-        for group in self._groups(Added(columns)):
+        for group in self._groups(added):
             scaled[group.which] = ratio(columns[group.which], group.lengths[:, None])
             units[group.which] = group.units
         return whitener(units @ units.T) @ scaled
@@ -136,19 +138,25 @@ class ScoreTest:
         )
 
     def _groups(self, columns: Added) -> Iterator[_Group]:
-        values = columns.values
+        values, room = columns.values, self._residualise.room[None]
         for part in blocks(len(values), _CELLS / values.shape[1]):
             some, places = values[part.start : part.stop], np.array(part)
-            refit = has_gaps(some) | self.null.sample.varies_by_model
+            refit = has_gaps(some) | (self.null.sample.varies_by_model or columns.beside is not None)
             if not refit.all():
                 shared = some[~refit] if refit.any() else some
-                yield _Group(places[~refit], self.null, *self._residualise.with_lengths(shared))
+                yield _Group(places[~refit], self.null, *self._residualise.with_lengths(shared), room)
             if refit.any():
                 null = NullModel.of(self.fitter, columns.take(places[refit]))
                 which, null = places[refit][null.usable], null.take(np.flatnonzero(null.usable))
-                if len(which):
+                if len(which) and columns.beside is not None:
+                    yield _Group(
+                        which,
+                        null,
+                        *self._residualise.beside(values[which], columns.beside[which], null.information),
+                    )
+                elif len(which):
                     residuals = self._residualise.with_lengths(values[which], null.information)
-                    yield _Group(which, null, *residuals)
+                    yield _Group(which, null, *residuals, room)
 
     def _combine(self, columns: Floats, group: _Group, regression: Regression) -> Scores:
         """Join the robust reading with the pooled one."""
@@ -163,7 +171,8 @@ class ScoreTest:
             if len(far):
                 own = columns[group.which[far]] / group.lengths[far, None], group.units[far]
                 part = entries(regression, far)
-                tail, robust[far] = far_deviates(null.take(far), *own, self._residualise.room, part)
+                room = group.room if len(group.room) == 1 else group.room[far]
+                tail, robust[far] = far_deviates(null.take(far), *own, room, part)
                 deviate[far] = np.minimum(tail, robust[far])
         else:
             pooled, effective = np.abs(regression.statistic), regression.effective / null.asymmetry

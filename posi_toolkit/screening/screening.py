@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from ..arrays import Floats, Integers
-from ..data import Study
+from ..data import Study, interacting
 from ..engine import Added, Fits, Fitter, Status
 from ..errors import InputError
 from ..inference import Estimates, Multipliers, estimates, oriented, settle_screen
@@ -48,7 +48,7 @@ class Screening:
         """Fit the null model, and choose the draws."""
         design, test, permutation, obstacle = marginals.design, ScoreTest.of(marginals), None, ""
         if plan.test != "multiplier" and plan.n_draws:
-            obstacle = obstacle_to_permuting(design, test, plan.test, plan.n_draws)
+            obstacle = obstacle_to_permuting(marginals, test, plan.test, plan.n_draws)
             if test is not None and not obstacle:
                 permutation = Permutation(design, test.null, plan.seed, plan.n_draws)
         [multipliers] = Multipliers.of([design.sample], plan.seed, plan.n_draws)
@@ -145,7 +145,7 @@ class Screening:
         by_score = self._sample.family.counts_events or Status.SEPARATED in status
         if self.score_test is None or not by_score or self._sample.varies_by_model:
             return by_wald()
-        return score_test(self.score_test, columns.values, self.multipliers, by_wald)
+        return score_test(self.score_test, columns, self.multipliers, by_wald)
 
     def _count_rows(self, columns: Floats, firsts: Integers, fits: Fits) -> Integers:
         sample = self._sample
@@ -184,6 +184,8 @@ def marginals_of(study: Study, plan: Plan) -> Marginals:
     """The models of a study's screen."""
     design = study.design(repeat_up_to=most_permuted_rows(plan.test, plan.n_draws))
     features = study.features(design)
+    if (modifier := study.options.columns.get("interact")) is not None:
+        design, features = interacting(design, features, modifier)
     wide = [position for position, levels in features.labels.levels.items() if len(levels) > 1]
     if wide and plan.side:
         raise InputError(

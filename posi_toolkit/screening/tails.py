@@ -79,7 +79,7 @@ def _dispersion(null: NullModel, units: Floats, room: Floats, found: Regression)
     if not null.sample.binary:
         return np.ones(len(units))
     # The fit shrinks a feature by each row's leverage, and the score's variance does not follow.
-    return units**2 @ (1 / np.maximum(room, _LEAST_ROOM)) * found.shortfall
+    return (units**2 / np.maximum(room, _LEAST_ROOM)).sum(axis=1) * found.shortfall
 
 
 def _from_commonest_end(columns: Floats) -> tuple[Floats, Floats]:

@@ -29,7 +29,9 @@ def best_subset(scorer: Scorer) -> Choice:
     space, models = scorer.space, Listing(scorer.space)
     best, rival = best_of(scorer.every(models))
     finalists = [space.resolve(models.labels(range(m, m + 1))[0]) for m in (best, *rival)]
-    return _choose(scorer, finalists if space.listed else [frozenset(space.forced), *finalists])
+    return _choose(
+        scorer, finalists if space.listed or space.choices else [frozenset(space.forced), *finalists]
+    )
 
 
 @dataclass(frozen=True)
@@ -100,7 +102,7 @@ def choose(search: str, scorer: Scorer) -> Model:
             "Passed over models that might have scored better, as they lack a finite, unique "
             f"estimate{where}. One is the model {' + '.join(map(str, example))!r}."
         )
-    if space.listed is None and len(model) - len(space.forced) == space.max_size:
+    if space.listed is None and space.size(model) == space.max_size:
         barred = [term for term in space.free if term not in model and space.may_join(term, model)]
         if barred and (best := best_of(scorer.some([model, *(model | {term} for term in barred)]))[0]):
             warn(

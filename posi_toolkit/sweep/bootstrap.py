@@ -98,7 +98,7 @@ def bootstraps(
     for own, multipliers in zip(collections, Multipliers.of(samples, seed, n_draws), strict=True):
         width = len(own.design.names) - len(own.nuisance)
         plain = own.fitter.linear and own.fitter.declared is None and not own.design.sample.two_way
-        quick = plain and worthwhile(width, own.n_coefficients, multipliers)
+        quick = plain and multipliers.chunked and worthwhile(width, own.n_coefficients, multipliers)
         products = cross_products(own.reduced, own.nuisance, multipliers, runner) if quick else None
         yield kind(own, multipliers, products)
 
@@ -109,6 +109,6 @@ def wald_maxima(
     """Each draw's largest Wald statistic, as a two-sided normal deviate, so that ranks compete fairly."""
     measures = bootstraps(collections, seed, n_draws, runner, partial(WaldBootstrap, labels=labels))
     with single_threaded_blas():
-        [largest] = sweep(measures, [Max(collections[0].space.max_columns + 1)], runner)
+        [largest] = sweep(measures, [Max(max(own.space.max_columns for own in collections) + 1)], runner)
     ranks = np.flatnonzero(largest.any(axis=1))  # squares become deviates only now, which is far cheaper
     return Maxima.of(chi_deviate(largest[ranks].astype(float), ranks[:, None]).max(axis=0, initial=0.0))

@@ -61,14 +61,19 @@ class Marginals(Collection):
             columns, names = np.vstack([design.columns, lower.columns]), design.names + lower.names
             own = Marginals(replace(design, columns=columns, names=names), self.features)
         starts, shared = self.starts(part), len(own.design.names)
-        bounds = starts + shared * np.arange(len(starts))
+        values, beside = self.features.read_with_beside(part.start, part.stop)
+        others = np.tile(np.arange(shared), (len(part), 1))
+        if beside is not None:
+            others = np.c_[others, shared + len(values) + starts[:-1]]
+        bounds = starts + others.shape[1] * np.arange(len(starts))
         members = np.full(bounds[-1], -1)
-        members[bounds[:-1, None] + np.arange(shared)] = np.arange(shared)
+        members[bounds[:-1, None] + np.arange(others.shape[1])] = others
         members[members < 0] = shared + np.arange(starts[-1])
-        values = self.features.read(part.start, part.stop)
-        added = Added(values, self.labels.coefficients(part) if design.sample.varies_by_model else ())
+        added = Added(
+            values, self.labels.coefficients(part) if design.sample.varies_by_model else (), None, beside
+        )
         block = Block(members, bounds, np.ones(len(part), np.int64))
-        return Batch(own, block, added, self._check(part, values))
+        return Batch(own, block, added, self._check(part, added))
 
     def starts(self, part: range) -> Integers:
         """Where each of some features' columns begin in their batch, and where the last end."""
@@ -91,18 +96,21 @@ class Marginals(Collection):
         return name, str(name)
 
     def read_targets(self, targets: Mapping[Any, Any]) -> list[Floats]:
-        found, lower = [], self.features.lower
+        found = []
         for j, name in enumerate(self.labels.names):
             if name not in targets:
                 raise no_target(name)
-            within = lower[j].names if j in lower else ()
-            names = [*self.design.names, *within, *self.labels.levels.get(j, [name])]
+            names = [*self.design.names, *self.features.within(j), *self.labels.levels.get(j, [name])]
             found.append(read_reported(targets[name], names, self.design, f"targets[{name!r}]"))
         return found
 
-    def _check(self, part: range, columns: Floats) -> Integers:
+    def _check(self, part: range, added: Added) -> Integers:
         """Refuse columns that cannot be fitted, or that have changed. Returns their checksums."""
-        checksums, sizes = digest(columns[:, self.design.sample.caller_rows])
+        columns, rows = added.values, self.design.sample.caller_rows
+        checksums, sizes = digest(columns[:, rows])
+        if added.beside is not None:
+            own, own_sizes = digest(added.beside[:, rows])
+            checksums, sizes = checksums + own, np.where(np.isinf(own_sizes), np.inf, sizes)
         first = self.labels.starts[part.start]
         if self.checksums is not None and (checksums != self.checksums[first : first + len(columns)]).any():
             raise FeaturesChanged(

@@ -2,15 +2,15 @@
 
 import copy
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from ..arrays import Booleans, Floats
-from ..data import dummies_for, read_reported
+from ..arrays import Booleans, Floats, Integers
+from ..data import WHOLE, dummies_for, read_reported, subset_of
 from ..engine import Fitter, absorb_if_quicker
 from ..inference import settle_collection
 from ..models import Design, Listing, Space
@@ -24,18 +24,31 @@ _OWN_WEIGHTS = 2**22  # the cells that a block may take, where each model holds 
 
 
 class Submodels(Collection):
-    """It covers the columns that its space does, unless `covered` says otherwise."""
+    """It covers the columns and contrasts that its space does, unless `covered` names the columns alone.
 
-    def __init__(self, design: Design, models: Listing, covered: Booleans | None = None) -> None:
+    Among several collections, `variant` tells it from the others, as in {"subset": "sex=F"}.
+    """
+
+    def __init__(
+        self,
+        design: Design,
+        models: Listing,
+        covered: Booleans | None = None,
+        variant: Mapping[str, Hashable] | None = None,
+    ) -> None:
         space = models.space
         check_size(len(design.sample), space.max_columns)
         self.design, self.models, self.space = design, models, space
         self.width, self.null_columns = space.max_columns, design.base_columns
         fitter = Fitter.of(design, space.covered if covered is None else covered)
+        if covered is None and space.contrasts:
+            fitter = replace(fitter, declared=space.declared)
+        self.variant = dict(variant or {})
         self.fitter = fitter.warmed(space.forced_columns)
         self.reduced = absorb_if_quicker(self.fitter, design, space.forced_columns)
         self.probes = models.block(models.probes(_PROBES))
         self.n_coefficients = len(models) * fitter.covered[self.probes.members].sum() / len(self.probes.sizes)
+        self.n_coefficients += 0 if fitter.declared is None else len(models) * len(fitter.declared)
 
     def __len__(self) -> int:
         return len(self.models)
@@ -53,12 +66,17 @@ class Submodels(Collection):
         if self.design.sample.effects is None:
             return self
         design = dummies_for(self.design, purpose)
-        return Submodels(design, Listing(self.space.on(design)))
+        return Submodels(design, Listing(self.space.on(design)), variant=self.variant)
 
-    def reporting(self, column: int) -> Self:
-        """The same fits, with only one of the covered coefficients."""
-        own, only = copy.copy(self), np.arange(len(self.design.names)) == column
-        own.fitter, own.reduced = replace(self.fitter, covered=only), replace(self.reduced, covered=only)
+    def reporting(self, lines: Sequence[int] | Integers) -> Self:
+        """The same fits, with only some of the space's `lines`, or at least with no other column."""
+        changes: dict[str, Any] = {
+            "covered": self.fitter.covered & np.isin(range(len(self.design.names)), lines)
+        }
+        if max(lines) < len(self.space.names):
+            changes["declared"] = None
+        own = copy.copy(self)
+        own.fitter, own.reduced = replace(self.fitter, **changes), replace(self.reduced, **changes)
         return own
 
     def batch(self, part: range) -> Batch:
@@ -71,11 +89,14 @@ class Submodels(Collection):
         return min(_BLOCK_WORK / work, most)
 
     def labelled(self, columns: Mapping[str, Any]) -> pd.DataFrame:
-        return pd.DataFrame({"model": np.fromiter(self.models, object), **columns})
+        return pd.DataFrame(
+            variant_columns(self.variant, len(self)) | {"model": np.fromiter(self.models, object), **columns}
+        )
 
     def label(self, number: int) -> tuple[Any, str]:
         [terms] = self.models.labels(range(number, number + 1))
-        return terms, " + ".join(map(str, terms))
+        where = "".join(f", {axis} {name}" for axis, name in self.variant.items())
+        return terms, " + ".join(map(str, terms)) + where
 
     def read_targets(self, targets: Mapping[Any, Any]) -> list[Floats]:
         space, design, found = self.space, self.design, {}
@@ -93,7 +114,21 @@ class Submodels(Collection):
             raise no_target(error.args[0]) from None
 
 
-def submodels_of(designs: Iterable[Design], space: Space) -> tuple[Submodels, ...]:
-    """A collection for each form of the response."""
-    models = Listing(space)
-    return tuple(Submodels(design, models) for design in settle_collection(list(designs), models))
+def variant_columns(variant: Mapping[str, Hashable], count: int) -> dict[str, Any]:
+    """The columns that say which collection some rows of a table belong to."""
+    return {axis: np.fromiter([name], object).repeat(count) for axis, name in variant.items()}
+
+
+def submodels_of(
+    designs: Mapping[Hashable, Design], subsets: Mapping[Hashable, Booleans], space: Space
+) -> tuple[Submodels, ...]:
+    """A collection for each response: on all of its rows, and then on each subset."""
+    spaces = {design.base_columns: space.on(design) for design in designs.values()}
+    listings = {base: Listing(own) for base, own in spaces.items()}
+    models, found = [listings[design.base_columns] for design in designs.values()], []
+    for design, own in zip(settle_collection(list(designs.values()), models), models, strict=True):
+        variant: dict[str, Hashable] = {"response": design.sample.response} if len(designs) > 1 else {}
+        found.append(Submodels(design, own, variant=variant | ({"subset": WHOLE} if subsets else {})))
+        for name, mask in subsets.items():
+            found.append(Submodels(subset_of(design, mask), own, variant=variant | {"subset": name}))
+    return tuple(found)

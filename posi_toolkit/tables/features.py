@@ -92,6 +92,14 @@ class Features:
         """The entries for the `direct` features."""
         return by_column[self.labels.starts[:-1][self.direct]]
 
+    def within(self, position: int) -> Sequence[Hashable]:
+        """The names of the columns that a feature's model holds besides its own and the covariates."""
+        return self.lower[position].names if position in self.lower else ()
+
+    def read_with_beside(self, first: int, last: int) -> tuple[Floats, Floats | None]:
+        """`read`, with any column that stands beside each in its model."""
+        return self.read(first, last), None
+
     def read(self, first: int, last: int) -> Floats:
         """The columns of features first to last - 1, with NaN where missing. They may be the caller's own."""
         last = min(last, len(self.sources))

@@ -1,6 +1,7 @@
 """Line every per-row argument up with the covariates, and decide which rows are analysed."""
 
-from collections.abc import Hashable
+import contextlib
+from collections.abc import Hashable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ import pandas as pd
 
 from ..arrays import Booleans, Floats, Integers
 from ..checks import is_whole
-from ..errors import InputError, listed
+from ..errors import InputError, NothingToFit, listed
 from .survival import Surv
 from .table import Table, as_table
 from .vectors import Vector, vector_of
@@ -24,6 +25,7 @@ class Column(NamedTuple):
     named: bool = False
 
 
+Gaps = dict[Hashable, Booleans]  # the rows that each column lacks
 Response = dict[str, Column]  # "y", or the parts of a Surv
 
 
@@ -57,7 +59,7 @@ class Rows:
     def __init__(self, lead: Table, label: str, data: Table | None) -> None:
         self.lead, self.label, self.data = lead, label, data
         self.length, self.index = lead.length, lead.index
-        self.gaps: dict[Hashable, Booleans] = {}
+        self.gaps: Gaps = {}
         self.read: list[tuple[list[Hashable], Vector]] = []  # columns, or blocks of them, by name or role
         self.absent = np.zeros(self.length, bool)
         self._index_from = label
@@ -142,12 +144,12 @@ class Rows:
         self.read.append(([column.name if label == "data" else label], column.values))
         return column
 
-    def response(self, y: Any) -> Response:
-        """Align a response."""
+    def response(self, y: Any, label: str = "") -> Response:
+        """Align a response. Any but the first has a `label`."""
         if y is None:
             raise InputError("There is no response. Pass y, or a formula such as 'y ~ a + b' with data=.")
         parts = y.parts() if isinstance(y, Surv) else {"y": y}
-        return {role: self.column(value, role) for role, value in parts.items()}
+        return {role: self.column(value, label or role) for role, value in parts.items()}
 
     def is_in_data(self, column: Column) -> bool:
         """Whether an argument is a column of `data`. One computed from a column keeps its name too."""
@@ -162,17 +164,29 @@ class Rows:
         if missing.any():
             self.gaps[name] = missing | self.gaps.get(name, False)
 
-    def settle(self, counts: Floats | float) -> Kept:
-        """The rows to analyse, once every column has noted its missing values."""
+    @contextlib.contextmanager
+    def apart(self, own: Gaps) -> Iterator[None]:
+        """Note missing values in `own` for a while, so that they take no row from the other columns."""
+        shared, self.gaps = self.gaps, own
+        try:
+            yield
+        finally:
+            self.gaps = shared
+
+    def settle(self, counts: Floats | float, own: Gaps) -> Kept:
+        """The rows to analyse, once every column has noted its missing values, with a response's `own`."""
         present = ~self.absent
         kept, missing = present.copy(), {}
-        for name, gaps in self.gaps.items():
+        for name in {**own, **self.gaps}:
+            gaps = own.get(name, False) | self.gaps.get(name, False)
             if count := int(np.count_nonzero(gaps & present)):
                 missing[name] = count
                 kept &= ~gaps
         if not kept.any():
             cause = f"values are missing in {describe_missing(missing)}" if missing else "every weight is 0"
-            raise InputError(f"No rows are left to analyse: {cause if self.length else 'the data is empty'}.")
+            raise NothingToFit(
+                f"No rows are left to analyse: {cause if self.length else 'the data is empty'}."
+            )
         dropped = int(present.sum() - kept.sum())
         return Kept.of(np.where(kept, counts, 0))._replace(dropped=dropped, missing=missing)
 

@@ -1,0 +1,147 @@
+"""Which units of separate fits are the same: rows by their index, and clusters by their labels."""
+
+from collections.abc import Hashable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Floats, Integers
+from ..errors import InputError
+from ..models import Design, Sample
+from .units import cluster_sets
+
+_SAME_CLUSTERS = "Fit them all with one cluster=."
+
+
+class FitUnits(NamedTuple):
+    """A fit's units, labelled in named sets, and each row's place among them if rows must be joined."""
+
+    labels: dict[Hashable, pd.Index]
+    of_row: Integers | None = None
+
+
+def matched_units(designs: Mapping[Hashable, Design]) -> list[FitUnits]:
+    """The units of each fit, in sets that they share. Fits that cannot be matched are refused."""
+    (name, first), *others = designs.items()
+    found = [_units(first.sample)]
+    for other, design in others:
+        pair, sample = f"The fits {name!r} and {other!r}", design.sample
+        if (first.sample.clusters is None) != (sample.clusters is None):
+            raise InputError(
+                f"{pair} have different units: only one has clusters, blocks or small strata. "
+                + _SAME_CLUSTERS
+            )
+        units = _units(sample)
+        if sample.clusters is None:
+            _check_rows(pair, first, design)
+        else:
+            units = FitUnits(
+                dict(zip(_cluster_names(pair, first.sample, sample), units.labels.values(), strict=True))
+            )
+        found.append(units)
+    return found
+
+
+def _units(sample: Sample) -> FitUnits:
+    if sample.clusters is not None:
+        return FitUnits(cluster_sets(sample))
+    if sample.has_trials:  # nothing pairs the successes of one response with those of another
+        halves = pd.MultiIndex.from_arrays([_labels(sample), sample.y, sample.repeats])
+        return FitUnits({("trials", sample.response): halves})
+    in_order = isinstance(sample.caller_rows, slice)
+    places = None if in_order else np.unique(sample.rows, return_inverse=True)[1]
+    return FitUnits({None: _labels(sample)[sample.caller_rows]}, places)
+
+
+def _labels(sample: Sample) -> pd.Index:
+    """Of each row. Where the index has duplicates, only positions tell rows apart."""
+    unique = sample.index[sample.caller_rows].is_unique
+    return sample.index.to_flat_index() if unique else pd.Index(sample.rows)
+
+
+def _same_index(one: Sample, other: Sample) -> bool:
+    return one.index[one.caller_rows].equals(other.index[other.caller_rows])
+
+
+def _overlap(one: Sample, other: Sample) -> tuple[Integers, Integers] | None:
+    """A row of each sample for every label that they share; None if duplicates make that ambiguous."""
+    mine, theirs = (np.arange(len(own))[own.caller_rows] for own in (one, other))
+    if _same_index(one, other):
+        return mine, theirs
+    left, right = one.index[mine].to_flat_index(), other.index[theirs].to_flat_index()
+    if not (left.is_unique and right.is_unique):
+        return None
+    places = right.get_indexer(left)
+    return mine[places >= 0], theirs[places[places >= 0]]
+
+
+def _check_rows(pair: str, first: Design, second: Design) -> None:
+    one, other = first.sample, second.sample
+    if (overlap := _overlap(one, other)) is None:
+        raise InputError(
+            f"{pair} have different rows, and duplicate labels in the index make their pairing ambiguous. "
+            "Give the table a unique index before taking rows from it."
+        )
+    counts = [
+        np.bincount(own.rows, own.repeats)[own.rows[rows]]
+        for own, rows in zip((one, other), overlap, strict=True)
+    ]
+    if not (one.has_trials or other.has_trials or np.array_equal(counts[0], counts[1])):
+        raise InputError(f"{pair} count the same rows differently. Fit them all with one counts=.")
+    if not all(own.index.equals(pd.Index(own.rows)) for own in (one, other)):
+        return
+    # Both are numbered from 0, so a table may have been filtered or sorted, and then numbered again.
+    filtered = len(overlap[0]) and _table_length(one) != _table_length(other)
+    mine, theirs = _plain_columns(first), _plain_columns(second)
+    for name in (name for name in mine if name in theirs):
+        left, right = mine[name][overlap[0]], theirs[name][overlap[1]]
+        if not np.array_equal(left, right) and (filtered or np.array_equal(np.sort(left), np.sort(right))):
+            raise InputError(
+                f"{pair} have different values of {name!r} in rows with the same index, so those are not "
+                "the same rows. Take each fit's rows from one DataFrame, without reset_index; or give "
+                "separate samples labels of their own."
+            )
+
+
+def _table_length(sample: Sample) -> int:
+    return len(sample.rows[sample.caller_rows]) + sample.dropped
+
+
+def _plain_columns(design: Design) -> dict[Hashable, Floats]:
+    """Those that no function computed: one such as center(x) changes with the rows."""
+    columns = dict(zip(design.own_names, design.columns, strict=False))
+    if not design.sample.has_trials:
+        columns[design.sample.response] = design.sample.y
+    return {name: values for name, values in columns.items() if "(" not in str(name)}
+
+
+def _cluster_names(pair: str, first: Sample, sample: Sample) -> list[Hashable]:
+    """For each of a sample's sets of clusters, the name of the same set in the first."""
+    overlap, sizes = _overlap(first, sample), {len(np.unique(own.rows)) for own in (first, sample)}
+    same_rows = overlap is not None and sizes == {len(overlap[0])}
+    known, found = _labels_by_row(first), []
+    for name, labels in _labels_by_row(sample).items():
+        agreeing = [
+            other
+            for other, theirs in known.items()
+            if overlap is not None and len(overlap[0]) and theirs[overlap[0]].equals(labels[overlap[1]])
+        ]
+        # Other rows, such as a person's several visits, are matched through their clusters alone.
+        by_name = name in known and not same_rows and not (first.serial or sample.serial)
+        found += agreeing[:1] or [name] * by_name
+    if len(set(found)) < max(len(known), len(cluster_sets(sample))):
+        remedy = (
+            "Fit them on the same rows, with one block length as serial=."
+            if sample.serial
+            else _SAME_CLUSTERS
+        )
+        raise InputError(f"{pair} put the same rows in different clusters or blocks. {remedy}")
+    return found
+
+
+def _labels_by_row(sample: Sample) -> dict[Hashable, pd.Index]:
+    codes = sample.clusters, sample.second_clusters
+    return {
+        name: labels[own] for (name, labels), own in zip(cluster_sets(sample).items(), codes, strict=False)
+    }
