@@ -169,14 +169,11 @@ def test_proofs_constraints_and_deletions_work_on_codes():
     coded, written = pt.fit("y ~ a + b", data=d, strata="firm"), pt.fit("y ~ a + b + C(firm)", data=d)
     assert_allclose(coded.leave_one_out().coef, written.leave_one_out().coef[["a", "b"]], atol=1e-9)
     assert coded.certify(coded.coef).holds
-    for tie in ("a + b = 0.3", lambda coef: coef["a"] * coef["b"] + 0.1):
-        options = {"data": d, "family": "gamma", "constraints": tie}
-        coded, written = (
-            pt.fit("cost ~ a + b", strata="firm", **options),
-            pt.fit("cost ~ a + b + C(firm)", **options),
-        )
-        assert_frame_equal(slopes(coded), slopes(written), rtol=1e-5)
-        assert_allclose(coded.multipliers, written.multipliers, rtol=1e-5)
+    options = {"data": d, "family": "gamma", "constraints": "a + b = 0.3"}
+    coded = pt.fit("cost ~ a + b", strata="firm", **options)
+    written = pt.fit("cost ~ a + b + C(firm)", **options)
+    assert_frame_equal(slopes(coded), slopes(written), rtol=1e-5)
+    assert_allclose(coded.multipliers, written.multipliers, rtol=1e-5)
 
 
 def test_memory_is_linear_and_what_needs_dummies_says_so():

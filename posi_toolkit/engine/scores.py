@@ -36,7 +36,7 @@ class Residualiser:
             columns, absorbed_rank = self.within.residuals(columns), int(self.within.ranks()[0])
         projection = Projection(columns, weights, design.intercept)
         self.rank = len(projection.basis) + absorbed_rank
-        self._repeats = sample.repeats
+        self._repeats, self._weights, self._level_leverage = sample.repeats, weights, leverage
         self.basis = projection.basis  # spans the weighted covariates; if conditional, within strata
         self.room = 1 - (leverage + projection.leverage) / sample.repeats  # by observation
 
@@ -68,7 +68,11 @@ class Residualiser:
         """`with_lengths`, with each feature's row of `others` among its covariates; and the room left."""
         (units, lengths), (other, _) = (self.with_lengths(own, weights, float) for own in (features, others))
         units -= np.einsum("ji,ji->j", units, other)[:, None] * other
-        left, room = length_of(units), self.room - other**2 / self._repeats
+        basis = self.basis * np.sqrt(ratio(weights, self._weights))[:, None]
+        leverage = np.einsum(
+            "jki,jki->ji", np.linalg.pinv(basis @ basis.mT, ALIASED, hermitian=True) @ basis, basis
+        )
+        left, room = length_of(units), 1 - (self._level_leverage + leverage + other**2) / self._repeats
         units = ratio(units, (left * (left**2 > ALIASED))[:, None])
         units[(units**2 > np.maximum(room - LEAST_ROOM, _LEAST_LIMIT) * self._repeats).any(axis=1)] = 0.0
         return units.astype(np.float32), lengths * left, room
