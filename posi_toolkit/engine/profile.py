@@ -19,6 +19,7 @@ FAR = 40.0  # a predictor that stands for an infinite one
 _LEAST_TOLERANCE = 1e-8  # on the last step, in standard errors: the kernel takes the coefficients further
 _STALLED = 1e-7  # a squared step, in standard errors, at which rows that still move are separated
 _STEP_ACCURACY = 1e-8, 1e-20  # of the squared step of the effects: in general, and for least squares
+_NEAR = 1e-3  # a step after which the columns are projected in full precision
 _VALUE_ROUNDING = 1e-12  # of the size of the objective's terms
 # No row pulls its predictor further than the reach, in a link's units or in mean residuals. It grows with
 # each step that lowers the loss, and goes once the steps are short.
@@ -62,11 +63,12 @@ def profile(
         unit = np.maximum(ratio((weights * np.abs(y - eta)).sum(axis=1), weights.sum(axis=1)), TINY)
     reach = unit * (np.inf if problem.quadratic else _FIRST_REACH)
     done, previous = np.zeros(len(y), bool), np.full(len(y), np.inf)
+    near, before = problem.quadratic, (weights > 0).sum(axis=1)
     for iteration in range(max_iterations + 1):
         slope, curve = (np.where(weights > 0, weights * own, 0.0) for own in family.derivatives(eta, y))
         if not (problem.quadratic and iteration):
             within = Within(effects, np.maximum(curve, np.abs(slope) / reach[:, None]))
-            within.remove(flat, (faint * within.weights.sum(axis=1, keepdims=True)).ravel())
+            within.remove(flat, (faint * within.weights.sum(axis=1, keepdims=True)).ravel(), rough=not near)
             inverse, rank = _inverses((columns * within.weights[:, None]) @ columns.mT)
             first_rank = np.maximum(first_rank, rank)
         squares = np.einsum("mi,mi->m", slope, slope)
@@ -77,10 +79,11 @@ def profile(
         move = (step[:, None] @ columns)[:, 0] + within.expand(shifts)
         decrement, sizes = -np.einsum("mi,mi->m", slope, move), np.abs(move) * (weights > 0)
         moving, longest = sizes > problem.step_limit, sizes.max(axis=1)
-        # In a link's units, the noise itself fades when every row is separated.
-        stalled = decrement <= _STALLED * np.maximum(noise, 0.0 if family.in_response_units else 1.0)
+        if not iteration:  # the noise itself fades when every row is separated
+            least_noise = np.minimum(noise, 1.0 if family.boundaries else 0.0)
+        stalled = decrement <= _STALLED * np.maximum(noise, least_noise)
         small = (decrement <= least) | (stalled & (decrement > previous / 4))
-        done |= np.isinf(reach) & ~moving.any(axis=1) & (small | (squares <= problem.noise_floor))
+        done |= near & np.isinf(reach) & ~moving.any(axis=1) & (small | (squares <= problem.noise_floor))
         if done.all() or iteration == max_iterations:
             break
         accepted = ~done if problem.quadratic else ~done & _descends(family, y, weights, eta, move)
@@ -88,10 +91,12 @@ def profile(
         grown = np.where(longest < _SHORT * unit, np.inf, _GROWTH * reach)
         reach = np.where(accepted | done, grown, np.minimum(reach, longest) / _GROWTH)
         reach[done], previous = np.inf, np.where(accepted, decrement, np.inf)
+        near = near or bool((stalled | (longest < _NEAR * unit)).any())
         escaping = stalled & ~done & ~(moving & ~_heads_out(family, y, move)).any(axis=1)
         weights = np.where(moving & escaping[:, None], 0.0, weights)
+    lost = (rank < first_rank) & ((weights > 0).sum(axis=1) < before)
     emptied = rows[1].any(axis=1) & ~weights.any(axis=1)
-    return Profile(columns, coef, eta, weights, within, (rank < first_rank) | emptied, done)
+    return Profile(columns, coef, eta, weights, within, lost | emptied, done)
 
 
 def _without_separated_levels(

@@ -10,7 +10,7 @@ from ..kernels.levels import normal_product, rank_of_pair, subtract_levels, sum_
 from ..models import Effects
 from ..tolerances import ALIASED
 
-_TOLERANCE = 1e-10  # of a column's length: what the levels' means may still hold
+_TOLERANCE, _ROUGH = 1e-10, 1e-4  # of a column's length: what the levels' means may still hold
 _MUCH_SHORTER = 1e-4  # a column left with less of its sum of squares is projected again, on its own scale
 _ROUNDS, _MAX_STEPS = 4, 100_000
 
@@ -49,11 +49,11 @@ class Within:
         typical = self.weights.argmax(axis=1).repeat(len(values) // len(self.weights))
         return np.subtract(values, values[np.arange(len(values)), typical, None], order="C")
 
-    def remove(self, values: Floats, least: Floats) -> None:
+    def remove(self, values: Floats, least: Floats, rough: bool = False) -> None:
         """Subtract each column's fit, in place. One whose sum of squares falls to `least` becomes zeros."""
-        squares = self.squares(values)
+        squares, tolerance = self.squares(values), _ROUGH if rough else _TOLERANCE
         for _ in range(_ROUNDS):
-            subtract_levels(self._codes, self.solve(self.sums(values), _TOLERANCE**2 * squares), values)
+            subtract_levels(self._codes, self.solve(self.sums(values), tolerance**2 * squares), values)
             before, squares = squares, self.squares(values)
             values[squares <= least] = 0.0
             if ((squares >= _MUCH_SHORTER * before) | (squares <= least)).all():
