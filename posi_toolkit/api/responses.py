@@ -56,9 +56,9 @@ def screen_responses(
     focus : term, coefficient, or list of them, optional
         What is estimated and tested; by default the only term. Several coefficients, such as a factor's, get
         one joint test.
-    contrasts : text, list, mapping from label to text, or matrix, optional
+    contrasts : text, list, mapping from label to text, matrix or "pairwise", optional
         Combinations of the coefficients, in place of `focus`, such as ``"`arm[T.c]` - `arm[T.b]`"``. Several
-        get one joint test, and an interval each.
+        get one joint test, and an interval each. "pairwise" compares all the levels of the focus.
     family, intercept, weights, offset, counts, cluster, serial, strata, absorb
         As in `fit`, except that there is no Cox model. Every response shares them. Pairs are `strata`, and
         the donors of cells are a `cluster`.

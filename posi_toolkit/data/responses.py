@@ -16,6 +16,7 @@ from ..tables import Column, Kept, Response, Rows, Table, as_numbers, as_table, 
 from ..tables.annotated import is_annotated
 from .annotated import with_annotations
 from .coefficients import read_combinations
+from .contrasts import pairwise
 from .inputs import Inputs, as_family
 from .options import RowOptions
 from .reading import Reader
@@ -123,10 +124,18 @@ def _stand_in(study: Study, table: Table) -> Floats:
 def read_focus(design: Design, focus: Any, contrasts: Any) -> pd.DataFrame:
     """What is tested: a labelled row for each combination of the design's reported coefficients."""
     names = [design.names[j] for j in design.reported_columns]
+    if isinstance(contrasts, str) and contrasts == "pairwise":
+        chosen = _focus_coefficients(design, focus, names)
+        columns = {design.names.index(name) for name in chosen}
+        differences = pairwise(design, [term for term in design.terms if {*term.columns} <= columns])
+        spanned = design.has_constant  # otherwise a coefficient is a level's mean, and no difference
+        focus, contrasts = None, {name: {name: 1.0} for name in chosen if spanned} | differences
     if contrasts is not None:
         if focus is not None:
             raise InputError("focus and contrasts each say what to test. Give only one of them.")
-        labels, matrix = _read_contrasts(contrasts, names)
+        labels, matrix = read_combinations(contrasts, names, "contrasts")
+        if isinstance(labels, pd.RangeIndex):
+            labels = name_index(f"contrast {j + 1}" for j in labels)
     else:
         chosen = _focus_coefficients(design, focus, names)
         labels, matrix = name_index(chosen), np.eye(len(names))[[names.index(name) for name in chosen]]
@@ -134,12 +143,6 @@ def read_focus(design: Design, focus: Any, contrasts: Any) -> pd.DataFrame:
         raise InputError(f"Each contrast, or the focus, needs at least one of the coefficients {names}.")
     refuse_duplicates(labels)
     return pd.DataFrame(matrix, labels, name_index(names))
-
-
-def _read_contrasts(contrasts: Any, names: list[Hashable]) -> tuple[pd.Index, Floats]:
-    if isinstance(contrasts, Mapping) and all(isinstance(text, str) for text in contrasts.values()):
-        return name_index(contrasts), read_combinations(list(contrasts.values()), names, "contrasts")[1]
-    return read_combinations(contrasts, names, "contrasts")
 
 
 def _focus_coefficients(design: Design, focus: Any, names: list[Hashable]) -> list[Hashable]:

@@ -32,9 +32,18 @@ _MATCHED_DF = np.geomspace(1.0, 1e7, 600)
 _CENTRE_COST = 2.0  # the prior's centre is as unsure as one response's variance, times this over their number
 _CORRELATION_POWER = 1.5
 _SKEWNESS_COST = 1.5  # for what a sample's skewness, and a first-order term, fall short by
+_CURVING_COST = 3.0  # the log of a mean is biased as well as skewed, and its sandwich is bounded
 _MIXED_PAST = 2.0  # a smaller statistic takes its tail from the one t law
 _SLACK = 3.0
 _SAME = 1e-9  # of two log variances
+
+
+class Shape(NamedTuple):
+    """How one contrast departs from the normal theory of two groups."""
+
+    lightness: Floats  # as in `Geometry`
+    skewness: float  # of the estimate, from the residuals
+    curving: float  # for counts: the log of a mean is skewed by minus its standard error, times this
 
 
 class Borrowed(NamedTuple):
@@ -53,7 +62,9 @@ class _Classes(NamedTuple):
     for_sizes: Floats  # the same, allowing for heavy tails
 
 
-def borrow(found: Estimates, sides: Sides, trends: Floats, likeness: Likeness, lightness: Floats, skewness: float) -> tuple[Estimates, Floats]:
+def borrow(
+    found: Estimates, sides: Sides, trends: Floats, likeness: Likeness, shape: Shape
+) -> tuple[Estimates, Floats]:
     """The estimates with their guarded errors, on no more degrees of freedom than they came with; and deviates.
 
     `trends` has a row for each thing that may predict a response's scale.
@@ -69,24 +80,31 @@ def borrow(found: Estimates, sides: Sides, trends: Floats, likeness: Likeness, l
         found = found._replace(std_error=unit * np.sqrt(alone.variance), df=np.minimum(alone.df, found.df))
         return found, found.normal_score
 
-    classes = _classes(dispersions, np.log(pooled), shares, df * lightness, trends, likeness, alone)
+    classes = _classes(dispersions, np.log(pooled), shares, df * shape.lightness, trends, likeness, alone)
     # Correlated responses err together, so what they lend is in part no surer than one's own variance.
     doubt = min(likeness.correlation**_CORRELATION_POWER + _CENTRE_COST / len(df), 1.0)
     inverse = 1 / classes.df + doubt * np.maximum(1 / alone.df - 1 / classes.df, 0.0)
     classes, memberships = classes._replace(df=1 / inverse), _memberships(classes)
     one = _as_one_t(classes, memberships)
-    # A skewed estimate moves with its own variance, which adds to the far quantile as fewer df do.
+    found = found._replace(std_error=unit * np.sqrt(one.variance))
+    # Skewness lengthens one tail, by about as much as so many fewer degrees of freedom do. A variance that
+    # rests on the estimate's own residuals moves with it, and so lengthens the other.
     own_share = np.minimum(satterthwaite(shares, df) / one.df, 1.0)
-    added = _SKEWNESS_COST * skewness * np.abs(own_share / 2 - 1 / 6) * 4 / _far_deviate(len(df))
-    most = np.maximum(found.df / np.maximum(one.variance, 1.0), np.minimum(found.df, 2.0))  # it is by the pooled one
-    classes = classes._replace(df=np.minimum(1 / (inverse + added), most))
-    found = found._replace(std_error=unit * np.sqrt(one.variance), df=np.minimum(1 / (1 / one.df + added), most))
+    lean = _SKEWNESS_COST * shape.skewness * (1 / 6 - own_share / 2)
+    lean -= _CURVING_COST * shape.curving * found.std_error * (_usual_shares(sides) @ [1, -1]) / 6
+    added, most = 4 * np.abs(lean) / _far_deviate(len(df)), found.df
+    found = found._replace(df=np.minimum(1 / (1 / one.df + added), most))
 
     deviates, far = found.normal_score, np.flatnonzero(np.abs(found.statistic) > _MIXED_PAST)
-    sizes = np.abs(found.estimate / unit)[far]
-    tails = memberships[:, far] * stdtr(classes.df[:, far], -sizes / np.sqrt(classes.variance[:, far]))
+    sizes, added = np.abs(found.estimate / unit)[far], (added * (lean * found.estimate > 0))[far]
+    class_df = np.minimum(1 / (inverse[:, far] + added), most[far])
+    tails = memberships[:, far] * stdtr(class_df, -sizes / np.sqrt(classes.variance[:, far]))
     deviates[far] = np.copysign(normal_scale(tails.sum(axis=0), sizes), deviates[far])
     return found, deviates
+
+
+def _usual_shares(sides: Sides) -> Floats:
+    return ratio(sides.observed, sides.observed.sum(axis=1, keepdims=True)).mean(axis=0)
 
 
 def _with_usual_rates(sides: Sides) -> Sides:
@@ -137,7 +155,9 @@ def _classes(
     for_sizes, from_median = likelihood, log_ratios - (centre + step * _GRID)[:, None]
     if step and likeness.normality < 1:
         from_median -= np.log(fdtri(*typical, 0.5))
-        for_sizes = likelihood + _log_f(from_median, likeness.normality * typical) - _log_f(from_median, typical)
+        for_sizes = (
+            likelihood + _log_f(from_median, likeness.normality * typical) - _log_f(from_median, typical)
+        )
 
     distances = np.array([log_scales - log_prior, log_ratios - centre]) / _LONERS_SPREAD
     lonely = -np.log(np.pi * _LONERS_SPREAD * (1 + distances**2)).sum(axis=0)
@@ -155,7 +175,11 @@ def _moves(logs: Floats, df: Floats) -> Floats:
     spread = difference @ difference / len(logs) - chance.sum()
     along = first @ difference / len(logs) - chance[0]
     slack = chance.sum() * _SLACK / np.sqrt(len(logs))
-    share = np.clip((max(spread, 0.0) * np.clip(ratio(along, spread), 0, 1) + slack * usual) / (max(spread, 0.0) + slack), 0, 1)
+    share = np.clip(
+        (max(spread, 0.0) * np.clip(ratio(along, spread), 0, 1) + slack * usual) / (max(spread, 0.0) + slack),
+        0,
+        1,
+    )
     return np.array([share, share - 1])
 
 

@@ -1,5 +1,6 @@
 """What a few hundred responses' residuals show of them all: which units are noisy, and how they correlate."""
 
+import math
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -38,15 +39,18 @@ class Likeness(NamedTuple):
         pooled = _RESIDUALS_WORTH / (_RESIDUALS_WORTH + masses.sum() ** 2 / np.square(masses).sum())
         emphasis = np.sqrt(pooled * quieting + (1 - pooled) * masses / masses.mean())
         correlation = _correlation(probes * np.sqrt(quieting), room.sum())
-        return cls(noise, correlation, normality, probes[: len(probes) * (len(probes) >= _FEWEST_PROBES)], emphasis)
+        return cls(
+            noise, correlation, normality, probes[: len(probes) * (len(probes) >= _FEWEST_PROBES)], emphasis
+        )
 
     def skewness(self, loadings: Floats) -> float:
-        """The size of an estimate's skewness, as far as the responses share it. It has `loadings` by unit."""
+        """An estimate's skewness, as far as the responses share it. It has `loadings` by unit."""
         if not len(self.probes):
             return 0.0
         influences = self.probes * (loadings / np.abs(loadings).max())
         found = ratio((influences**2 * influences).sum(axis=1), length_of(influences) ** 3)
-        return max(abs(float(found.mean())) - 2 * float(found.std()) / len(found) ** 0.5, 0.0)
+        mean, error = float(found.mean()), float(found.std()) / len(found) ** 0.5
+        return math.copysign(max(abs(mean) - 2 * error, 0.0), mean)
 
 
 def _noise(squares: Floats) -> Floats:

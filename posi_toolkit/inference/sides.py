@@ -154,7 +154,9 @@ class Geometry:
         A sum of unequal squares is small less often than Satterthwaite's law says.
         """
         factors = np.ones(2)
-        for side, own in enumerate(self.members > 0 if self.apart else np.ones((2, self.sample.n_units), bool)):
+        for side, own in enumerate(
+            self.members > 0 if self.apart else np.ones((2, self.sample.n_units), bool)
+        ):
             if self._df[1][0] < _AMPLE_DF and own.sum() <= _MOST_SOLVED:
                 fitted, masses = (self._fitted * self._enlargement)[0][:, own], self.masses[0, own]
                 covariance = np.diag(masses * self._enlargement[0, own] ** 2) - fitted.T @ fitted

@@ -171,7 +171,9 @@ class ResponseFits:
         few = sample.binary | ((fits.effective_events < _FEWEST_EVENTS) & (not sample.family.proportions))
         return np.isin(fits.status, NO_ESTIMATE) | (fits.ok & few)
 
-    def _spread(self, geometries: list[Geometry], residuals: Floats, counts: Floats | None = None) -> tuple[Sides, Floats, Floats]:
+    def _spread(
+        self, geometries: list[Geometry], residuals: Floats, counts: Floats | None = None
+    ) -> tuple[Sides, Floats, Floats]:
         influences = [own.influences(residuals) for own in geometries]
         by_line = [own.sides(residuals, its, counts) for own, its in zip(geometries, influences, strict=True)]
         sides = Sides(*(np.stack(field, axis=1) for field in zip(*by_line, strict=True)))

@@ -5,7 +5,7 @@ import numpy as np
 from ..arrays import Floats
 from ..engine import Fitter
 from ..inference import oriented
-from ..models import Design
+from ..sweep import Responses
 from .focus import Focus, least_squares, split_off
 from .null_model import NullModel
 from .outcome import Plan
@@ -17,14 +17,15 @@ from .screening import tie_allowance
 class FocusPermutation:
     """What the other columns leave of each tested contrast's is permuted; a mean's has its signs flipped."""
 
-    def __init__(self, design: Design, focus: Focus, plan: Plan) -> None:
+    def __init__(self, responses: Responses, focus: Focus, plan: Plan) -> None:
+        design = responses.design
         self.side, self.tests = plan.side, list[tuple[Permutation, bool]]()
         for line in focus.tested[focus.status[focus.tested] == 0].tolist():
             others, column = split_off(design, focus.lines[line])
             fitter = Fitter.of(others := least_squares(others, column))
             null = NullModel.of(fitter)
             test = ScoreTest(others, fitter, null) if null.usable[0] else None
-            obstacle_to_permuting(design, test, plan.test, plan.n_draws)
+            obstacle_to_permuting(responses, test, plan.test, plan.n_draws)
             flipped = bool(column.min() == column.max())
             self.tests.append((Permutation(others, null, plan.seed + line, plan.n_draws), flipped))
 

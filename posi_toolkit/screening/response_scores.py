@@ -51,6 +51,5 @@ class _OfEach(ScoreTest):
     def _groups(self, columns: Added) -> Iterator[_Group]:
         if len(which := np.flatnonzero(self.null.usable)):
             null = self.null.take(which)
-            yield _Group(
-                which, null, *self._residualise.with_lengths(columns.values[which], null.information)
-            )
+            units, lengths = self._residualise.with_lengths(columns.values[which], null.information)
+            yield _Group(which, null, units, lengths, self._residualise.room[None])

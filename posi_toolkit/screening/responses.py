@@ -9,16 +9,27 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from ..arrays import Floats, blocks, entries
-from ..inference import MOST_ROTATED, Estimates, Geometry, Likeness, Multipliers, Rotations, borrow, oriented, t_deviate
+from ..inference import (
+    MOST_ROTATED,
+    Estimates,
+    Geometry,
+    Likeness,
+    Multipliers,
+    Rotations,
+    Shape,
+    borrow,
+    oriented,
+    t_deviate,
+)
 from ..runtime import Runner
 from ..sweep import Keep, Max, Measured, Null, Responses, sweep
 from ..tables import FeatureNames
 from ..tolerances import TINY
 from .focus import Focus, joint_deviates
 from .outcome import Plan, Screened, Tests
-from .score import _step
 from .response_fits import Fitted, ResponseFits
 from .response_permutation import FocusPermutation
+from .score import _step
 
 _CELLS = 2**21
 _NEARLY_ONE = 1 - 1e-15
@@ -42,7 +53,7 @@ class ResponseScreening:
         """Fit and test every response. `names` are those of the contrasts."""
         focus = Focus.of(responses.design, responses.declared, ", ".join(names))
         permuting = plan.test == "permutation" and plan.n_draws
-        permutation = FocusPermutation(responses.design, focus, plan) if permuting else None
+        permutation = FocusPermutation(responses, focus, plan) if permuting else None
         fits = ResponseFits(responses, focus, plan.variance)
         [(fitted, probes, checksums)] = sweep([fits], [Keep()], runner)
         found, borrowed, emphasis = fitted.wald, np.full(fitted.borrows.shape, np.nan), np.ones(1)
@@ -127,10 +138,18 @@ def _borrowing(fitted: Fitted, geometries: list[Geometry], likeness: Likeness) -
             sides = entries(fitted.sides, own)
             sides = sides._replace(df=sides.df * geometry.evenness(likeness.noise))
             trends = _trends(sides.rest, fitted.level[which])
-            skewness = 0.0 if geometry.sample.family.counts_events else likeness.skewness(leading.unit_residuals(geometry.loadings)[0])
-            found, deviates[own] = borrow(entries(fitted.wald, own), sides, trends, likeness, geometry.lightness(), skewness)
+            shape = _shape(geometry, leading, likeness)
+            found, deviates[own] = borrow(entries(fitted.wald, own), sides, trends, likeness, shape)
             std_error[own], df[own] = found.std_error, found.df
     return fitted.wald._replace(std_error=std_error, df=df), deviates
+
+
+def _shape(geometry: Geometry, leading: Geometry, likeness: Likeness) -> Shape:
+    sample = geometry.sample
+    if sample.family.counts_events and not sample.family.proportions:
+        reach = np.abs(geometry.loadings[0]) @ np.sqrt(sample.weights) / (1 + geometry.members[1].any())
+        return Shape(geometry.lightness(), 0.0, 1 / reach)
+    return Shape(geometry.lightness(), likeness.skewness(leading.unit_residuals(geometry.loadings)[0]), 0.0)
 
 
 def _trends(rest: Floats, level: Floats) -> Floats:

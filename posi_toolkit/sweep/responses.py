@@ -8,7 +8,7 @@ import numpy as np
 
 from ..arrays import Floats, Integers
 from ..data import dummies_for, read_reported
-from ..engine import QUICK, Fitter
+from ..engine import QUICK, Added, Fitter
 from ..errors import InputError
 from ..losses import SingleIndex
 from ..models import Block, Design
@@ -39,7 +39,7 @@ class Responses(Marginals):
         values, width = self.features.read(part.start, part.stop), len(self.design.names)
         bounds, sizes = width * np.arange(len(part) + 1), np.zeros(len(part), np.int64)
         block = Block(np.tile(np.arange(width), len(part)), bounds, sizes)
-        return Batch(self, block, None, self._check(part, values), values)
+        return Batch(self, block, None, self._check(part, Added(values)), values)
 
     def read_targets(self, targets: Mapping[Any, Any]) -> list[Floats]:
         if lacking := [name for name in self.labels.names if name not in targets]:
@@ -47,9 +47,9 @@ class Responses(Marginals):
         names, design = self.design.names, self.design
         return [read_reported(targets[own], names, design, f"targets[{own!r}]") for own in self.labels.names]
 
-    def _check(self, part: range, columns: Floats) -> Integers:
+    def _check(self, part: range, added: Added) -> Integers:
         """Refuse a value outside the family's range too."""
-        checksums, sample = super()._check(part, columns), self.design.sample
+        checksums, columns, sample = super()._check(part, added), added.values, self.design.sample
         if isinstance(family := sample.family, SingleIndex) and not sample.binary:
             needed, right = family.response_range, family.in_range(columns)
         else:
