@@ -3,8 +3,8 @@
     python -m benchmarks.responses [--cells TEXT] [--replicates N] [--seed N]
     python -m benchmarks.responses --real FOLDER   # writes ALL, bladderbatch and Golub there, by Rscript
 
-Every replicate is run twice: with no effects, where the false discovery rate is at its worst, and with effects
-in a tenth of the responses. The peers are limma's moderated test, Welch's, and max-T by permutation.
+Each cell is run with no effects, where the false discovery rate is at its worst, and with effects in a tenth
+of the responses. The peers are limma's moderated test, Welch's, and max-T by permutation.
 """
 
 import argparse
@@ -166,7 +166,7 @@ def samples_of(cell, rng):
 
 
 def simulate(cell, rng, d, signal):
-    """The responses, with `signal` added to their predictors in units of each one's noise; and those units."""
+    """The responses, with `signal` in their predictors in units of each one's noise; and those units."""
     m, first = cell.responses, (d.group == 0).to_numpy()[:, None]
     ratios = np.where(first, RATIOS[cell.unequal](rng, m), 1.0)
     if cell.noise == "binary":
@@ -271,9 +271,11 @@ def replicate(cell, rng, with_effects):
 
 COLUMNS = ["FWER", "null FDR", "FDR", "null cover", "cover", "by FDR", "limma", "Welch", "by FWER", "max-T"]
 EXPORT = """
-suppressMessages({library(ALL); library(bladderbatch)}); data(ALL); data(bladderdata); data(golub, package="multtest")
-write.csv(t(exprs(ALL)), "all.csv"); write.csv(pData(ALL), "all_p.csv"); write.csv(t(exprs(bladderEset)), "bl.csv")
-write.csv(pData(bladderEset), "bl_p.csv"); write.csv(t(golub), "golub.csv"); write.csv(golub.cl, "golub_p.csv")
+suppressMessages({library(ALL); library(bladderbatch)})
+data(ALL); data(bladderdata); data(golub, package="multtest")
+write.csv(t(exprs(ALL)), "all.csv"); write.csv(pData(ALL), "all_p.csv")
+write.csv(t(exprs(bladderEset)), "bl.csv"); write.csv(pData(bladderEset), "bl_p.csv")
+write.csv(t(golub), "golub.csv"); write.csv(golub.cl, "golub_p.csv")
 """
 
 
@@ -287,7 +289,7 @@ def compare(Y, first, second, rng, draws=DRAWS, with_peers=True):
 
 
 def real_data(folder, replicates, rng):
-    """Hits in ALL and Golub (tuning) and bladderbatch (held out), and errors in random splits of one class."""
+    """Hits in ALL, Golub (tuning) and bladderbatch (held out), and errors in random splits of one class."""
     if not (folder / "golub_p.csv").exists():
         subprocess.run(["Rscript", "-e", EXPORT], cwd=folder, check=True)
     names = "all", "all_p", "bl", "bl_p", "golub", "golub_p"

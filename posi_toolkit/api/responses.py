@@ -4,6 +4,7 @@ from typing import Any
 
 from ..checks import check_choice, check_flags
 from ..data import Inputs, read_responses
+from ..errors import InputError
 from ..inference import Resampling
 from ..losses import Family
 from ..results import ResponsesResult, ScreenResult
@@ -93,6 +94,8 @@ def screen_responses(
     check_flags(intervals=intervals)
     check_choice("alternative", alternative, SIDES)
     check_choice("test", test, ("auto", "permutation", "multiplier"))
+    if trials is not None and variance == "model":
+        raise InputError("Here the rows are the units, not their trials. Use another variance than 'model'.")
     plan = Plan(run.seed, run.n_draws, test, variance, alternative, bool(intervals and run.n_draws))
     by_row = weights, offset, trials, counts, cluster, serial, strata, absorb
     inputs = Inputs(Y, None, data, family, intercept, *by_row, adjust=design, feature_names=feature_names)

@@ -55,7 +55,8 @@ class Likeness(NamedTuple):
 
 def _noise(squares: Floats) -> Floats:
     """Each unit's variance against the others', by Tyler's estimate, which no response's scale affects."""
-    noise, present = np.ones(squares.shape[1]), squares > 0
+    noise: Floats = np.ones(squares.shape[1])
+    present = squares > 0
     for _ in range(_TYLER_ROUNDS):
         scales = ratio(squares @ (1 / noise), present.sum(axis=1))
         noise = ratio(ratio(np.ones(1), scales) @ squares, present.sum(axis=0))
@@ -77,7 +78,7 @@ def _normality(squares: Floats, room: Floats, members: Floats) -> float:
 
 
 def _likely_noise(geometry: Geometry) -> Floats:
-    """Where the responses cannot say: the weights are sampling weights, and a cluster's rows move together."""
+    """If no responses can say: the weights are sampling weights, and a cluster's rows move together."""
     sample = geometry.sample
     if sample.clusters is None:
         return sample.weights

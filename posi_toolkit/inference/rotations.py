@@ -57,7 +57,7 @@ class Rotations:
 
     @cached_property
     def _directions(self) -> Floats:
-        if self.blind:
+        if self.blind or self.span is None:
             drawn = Multipliers(self.multipliers.seed, _SPARE_SPAN, self.multipliers.n_draws).matrix
         else:
             drawn = self.span @ self.multipliers.matrix

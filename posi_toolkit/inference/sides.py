@@ -20,7 +20,7 @@ from .joint import whiteners
 _NEGLIGIBLE = 1e-7  # of a contrast's largest loading: the rest is rounding
 _BYSTANDER = 0.01  # of the typical squared loading on its side, below which a row says little of the contrast
 _APART = 0.6  # the whole's degrees of freedom against those of independent sides; for pairs it is a half
-_AMPLE_DF, _MOST_SOLVED = 30, 200  # past either, the shape of a side's law is not worth its eigenvalues
+_AMPLE_DF, _MOST_SOLVED = 30, 200  # past either, a side's law is not worth its eigenvalues
 _LOG_POINTS, _DF_GRID = np.arange(-20.0, 40.0, 0.25), np.geomspace(0.05, 1000.0, 600)
 _IN_SPAN = 0.5  # the units' residuals have eigenvalues near 0 and 1
 
@@ -73,7 +73,7 @@ class Geometry:
 
     @staticmethod
     def leading(geometries: list["Geometry"]) -> "Geometry":
-        """Stands for several contrasts in `unit_residuals`: each cluster as in the one where it counts most."""
+        """One for several contrasts' `unit_residuals`: each cluster is as in that where it counts most."""
         first = geometries[0]
         if first.sample.clusters is None or len(geometries) == 1:
             return first
@@ -93,17 +93,18 @@ class Geometry:
         shared, count = self.shared or self, len(residuals)
         members = shared.members if shared.apart else np.full(shared.members.shape, 0.5)
         observed, expected = np.square(influences) @ members.T, self.masses @ members.T
-        (df, whole), rest, by_rates = self._df, np.zeros(count), np.zeros(2)
+        df, whole = self._df
         if shared.apart:
             df = df * np.minimum(ratio(whole, satterthwaite(expected, df)), 1.0)[:, None]
         else:
             df = whole[:, None] / 2
-        if counts is not None:
-            by_rates = np.square(self._by_unit(self.loadings * np.sqrt(counts))) @ members.T
-        if (bystanders := shared._bystanders).any():
-            room = self.room[:, bystanders] * (residuals[:, bystanders] != 0)
-            rest = ratio(np.square(residuals[:, bystanders]).sum(axis=1), room.sum(axis=1))
-        return Sides(observed, *(np.broadcast_to(own, (count, 2)) for own in (expected, by_rates, df)), rest)
+        by_rates = 0.0 if counts is None else self._by_unit(self.loadings * np.sqrt(counts)) ** 2 @ members.T
+        others = residuals[:, shared._bystanders]
+        room = (1 - np.square(self.basis[..., shared._bystanders]).sum(axis=1)) * (others != 0)
+        rest = ratio(np.square(others).sum(axis=1), room.sum(axis=1))
+        return Sides._make(
+            [observed, *(np.broadcast_to(own, (count, 2)) for own in (expected, by_rates, df)), rest]
+        )
 
     def unit_residuals(self, residuals: Floats) -> Floats:
         """One for each unit, of about the same variance however much the unit counts in the estimate."""
@@ -153,10 +154,8 @@ class Geometry:
 
         A sum of unequal squares is small less often than Satterthwaite's law says.
         """
-        factors = np.ones(2)
-        for side, own in enumerate(
-            self.members > 0 if self.apart else np.ones((2, self.sample.n_units), bool)
-        ):
+        factors, sides = np.ones(2), self.members > 0 if self.apart else np.ones(self.members.shape, bool)
+        for side, own in enumerate(sides):
             if self._df[1][0] < _AMPLE_DF and own.sum() <= _MOST_SOLVED:
                 fitted, masses = (self._fitted * self._enlargement)[0][:, own], self.masses[0, own]
                 covariance = np.diag(masses * self._enlargement[0, own] ** 2) - fitted.T @ fitted

@@ -55,12 +55,14 @@ class ResponsesResult(ScreenResult):
             "the correlations of Y's columns with a variable x."
         )
 
-    def check_condition(self, targets: Any, *, response: Hashable = None) -> Condition:
+    def check_condition(
+        self, targets: Any, *, response: Hashable = None, subset: Hashable = None
+    ) -> Condition:
         """As for `screen`. "null" leaves out the tested coefficients, and a mapping has each response's."""
         if isinstance(targets, str) and targets == "null" and self._checks()[0].work:
             [responses] = needed(self._collections, "what the C-condition needs")
             targets = _null_fits(responses.with_dummies("The C-condition"))
-        return super().check_condition(targets, response=response)
+        return super().check_condition(targets, response=response, subset=subset)
 
     def _collection(self, study: Study) -> Responses:
         design = design_of_responses(study)

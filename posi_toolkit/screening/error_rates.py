@@ -24,7 +24,7 @@ _MAX_KEPT_DRAWS = 2**27
 
 
 class Tester(Measure, Protocol):
-    """A measure of a `Screened` table, of the maxima for its intervals, and of a `Null` for each kind of draw.
+    """Measures a `Screened` table, the maxima for its intervals, and a `Null` for each kind of draw.
 
     Its properties are those of `Outcome`.
     """

@@ -1,4 +1,4 @@
-"""What `screen_responses` tests in each response: the contrasts that it shows, and a joint test of several."""
+"""What `screen_responses` tests in each response: the contrasts that it shows, jointly if several."""
 
 from dataclasses import replace
 from typing import NamedTuple, Self

@@ -90,15 +90,15 @@ class ResponseFits:
     def directions(self, values: Floats) -> Floats:
         """Those of `fit`, alone."""
         if not self._factorised or has_gaps(values).any():
-            return self.fit(values).directions
+            return self.fit(values, tested=False).directions
         return self.leading.unit_residuals(self._residuals(values)[1])[:, None]
 
-    def fit(self, values: Floats) -> Fitted:
-        """Some responses, each a row of `values`."""
+    def fit(self, values: Floats, tested: bool = True) -> Fitted:
+        """Some responses, each a row of `values`. Unless `tested`, only the unfitted get scores."""
         by_kernel = has_gaps(values) | (not self._factorised)
         if not by_kernel.any():
             return self._by_projection(values)
-        found = self._by_kernel(values[by_kernel])
+        found = self._by_kernel(values[by_kernel], tested)
         if by_kernel.all():
             return found
         return _interleaved(self._by_projection(values[~by_kernel]), found, by_kernel)
@@ -118,7 +118,7 @@ class ResponseFits:
         parts = wald, status == Status.OK, sides, np.zeros(len(values)), scores, correlations, n, directions
         return self._judged(Fitted(*parts), values)
 
-    def _by_kernel(self, values: Floats) -> Fitted:
+    def _by_kernel(self, values: Floats, tested: bool) -> Fitted:
         sample, count, shape = self._sample, len(values), (len(values), len(self.focus.lines))
         block, level = Block.of([range(len(self._fitter.columns))] * count), np.zeros(count)
         if self.geometries:
@@ -134,35 +134,26 @@ class ResponseFits:
         else:
             fits = self._fitter.fit(block, directions=True, responses=values)
             directions = fits.directions.reshape(*shape, -1)
-            sides = Sides(*np.zeros((4, *shape, 2)), np.zeros(shape))
+            sides = Sides._make([*np.zeros((4, *shape, 2)), np.zeros(shape)])
             correlations = _cosines(directions[:, self.focus.tested])
-        wald = Estimates(*(own.reshape(shape) for own in self._estimates(fits, values)))
+        present, known = ~np.isnan(values), np.nan_to_num(values)
+        means = np.repeat(ratio(known @ sample.repeats, present @ sample.repeats), shape[1])
+        wald = Estimates._make(own.reshape(shape) for own in estimates(fits, sample, self.variance, means))
         scored = self._needs_score(fits).reshape(shape)
         scores = np.full((*shape, 2), np.nan)
         for line, test in enumerate(self._score_tests if scored.any() else ()):
-            own = np.flatnonzero(scored[:, line])
+            own = np.flatnonzero(scored[:, line] & (tested | (wald.status[:, line] != Status.OK)))
             its_wald = Estimates(*(field[own, line] for field in wald))
             scores[own, line], by_score = test.of_responses(values[own], its_wald)
             # Had the outcomes fallen otherwise, a separated response would have an interval. So it counts.
             unfitted = its_wald.status != Status.OK
             directions[own[unfitted], line % directions.shape[1]] = by_score[unfitted]
         borrows = (wald.status == Status.OK) & ~scored & bool(self.geometries)
-        wald = wald._replace(df=np.where(borrows, self._most_df(fits, values).reshape(shape), wald.df))
-        n = (~np.isnan(values)[:, sample.firsts] @ sample.repeats[sample.firsts]).astype(np.int64)
+        if borrows.any():
+            most = limit_for_skewness(np.full(len(means), np.inf), fits, sample, means).reshape(shape)
+            wald = wald._replace(df=np.where(borrows, most, wald.df))
+        n = (present[:, sample.firsts] @ sample.repeats[sample.firsts]).astype(np.int64)
         return self._judged(Fitted(wald, borrows, sides, level, scores, correlations, n, directions), values)
-
-    def _estimates(self, fits: Fits, values: Floats) -> Estimates:
-        return estimates(fits, self._sample, self.variance, self._means(values))
-
-    def _most_df(self, fits: Fits, values: Floats) -> Floats:
-        return limit_for_skewness(np.full(len(fits.status), np.inf), fits, self._sample, self._means(values))
-
-    def _means(self, values: Floats) -> Floats:
-        """Each line's response's."""
-        repeats = self._sample.repeats
-        return np.repeat(
-            ratio(np.nan_to_num(values) @ repeats, ~np.isnan(values) @ repeats), len(self.focus.lines)
-        )
 
     def _needs_score(self, fits: Fits) -> Booleans:
         sample = self._sample
@@ -183,7 +174,7 @@ class ResponseFits:
         return sides, _cosines(np.stack([influences[j] for j in self.focus.tested], axis=1)), directions
 
     def _judged(self, fitted: Fitted, values: Floats) -> Fitted:
-        """Flag the lines that have no spread to borrow with, and say which responses are just constant."""
+        """Flag the lines that have no spread to borrow with, and the responses that are just constant."""
         wald, sides = fitted.wald, fitted.sides
         pooled = sides.expected.sum(axis=2) * np.square(fitted.directions).mean(axis=2)
         spread = (sides.observed.sum(axis=2) > _PERFECT * pooled) & (sides.df > 0).all(axis=2)

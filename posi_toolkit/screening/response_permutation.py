@@ -13,16 +13,19 @@ from .permutation import Permutation, obstacle_to_permuting
 from .score import ScoreTest
 from .screening import tie_allowance
 
+_JITTER = 1e-7  # a batch within one group fits the focus exactly, which a null model would take for a flaw
+
 
 class FocusPermutation:
     """What the other columns leave of each tested contrast's is permuted; a mean's has its signs flipped."""
 
     def __init__(self, responses: Responses, focus: Focus, plan: Plan) -> None:
         design = responses.design
+        jitter = np.sin(np.arange(len(design.sample)) ** 2.0)
         self.side, self.tests = plan.side, list[tuple[Permutation, bool]]()
         for line in focus.tested[focus.status[focus.tested] == 0].tolist():
             others, column = split_off(design, focus.lines[line])
-            fitter = Fitter.of(others := least_squares(others, column))
+            fitter = Fitter.of(others := least_squares(others, column + _JITTER * column.std() * jitter))
             null = NullModel.of(fitter)
             test = ScoreTest(others, fitter, null) if null.usable[0] else None
             obstacle_to_permuting(responses, test, plan.test, plan.n_draws)

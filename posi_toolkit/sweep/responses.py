@@ -23,7 +23,7 @@ class Responses(Marginals):
     def __init__(self, design: Design, features: Features, contrasts: Floats) -> None:
         self.design, self.features, self.labels, self.contrasts = design, features, features.labels, contrasts
         self.declared = design.with_strata_intercepts(contrasts)
-        covered = self.declared.any(axis=0)
+        covered = np.count_nonzero(self.declared, axis=0) > 0
         self.fitter = self.reduced = replace(Fitter.of(design, covered), tolerance=QUICK)
         self.null_columns = np.flatnonzero(~covered).tolist()
         self.n_coefficients, self.width = len(self) * len(contrasts), len(design.names)
@@ -57,7 +57,7 @@ class Responses(Marginals):
         if not right.all() and (wrong := ~right & ~np.isnan(columns)).any():
             response, row = np.argwhere(wrong)[0]
             raise InputError(
-                f"The response {self.label(part.start + response)[0]!r} holds {columns[response, row]:g}, but "
-                f"family {family.name!r} needs {needed}. Recode it, or choose another family."
+                f"The response {self.label(part.start + response)[0]!r} holds {columns[response, row]:g}, "
+                f"but family {family.name!r} needs {needed}. Recode it, or choose another family."
             )
         return checksums

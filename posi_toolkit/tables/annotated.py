@@ -1,4 +1,4 @@
-"""AnnData, known by its attributes alone: a matrix `X`, with `obs` for its rows and `var_names` for columns."""
+"""AnnData, known by its attributes alone: a matrix `X`, its rows' `obs`, and its columns' `var_names`."""
 
 from typing import Any
 
