@@ -5,6 +5,7 @@
 
 Each cell is run with no effects, where the false discovery rate is at its worst, and with effects in a tenth
 of the responses. The peers are limma's moderated test, Welch's, and max-T by permutation.
+The slow cells, of other families, gaps or 20,000 responses, get a quarter of the replicates.
 """
 
 import argparse
@@ -75,6 +76,7 @@ CELLS = [
     Cell(HELD, (20, 100), noise="lognormal", scales="equal"),
     Cell(TUNING, (10, 42), noise="sparse"),
     Cell(TUNING, (8, 24), "all", noise="skewed"),
+    Cell(TUNING, (15, 60), "all", noise="lognormal"),
     Cell(TUNING, (6, 6), correlation=0.5),
     Cell(TUNING, (5, 42), correlation=0.5, scales="equal"),
     Cell(HELD, (20, 20), correlation=0.8),
@@ -330,7 +332,7 @@ def main():
     parser.add_argument(
         "--cells", nargs="*", default=[""], help="those whose role and name hold any such text"
     )
-    parser.add_argument("--replicates", type=int, default=500, help="without effects; a fifth as many with")
+    parser.add_argument("--replicates", type=int, default=400, help="without effects; a fifth as many with")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--real", type=Path)
     args = parser.parse_args()
@@ -341,8 +343,10 @@ def main():
     for number, cell in enumerate(CELLS):
         if any(text in f"{cell.role} {cell.name}" for text in args.cells):
             rng = np.random.default_rng([args.seed, number])
-            rows = [replicate(cell, rng, False) for _ in range(args.replicates)]
-            rows += [replicate(cell, rng, True) for _ in range(args.replicates // 5)]
+            slow = cell.noise in FAMILIES or cell.design == "gaps" or cell.responses > 2000
+            count = args.replicates // (4 if slow else 1)
+            rows = [replicate(cell, rng, False) for _ in range(count)]
+            rows += [replicate(cell, rng, True) for _ in range(count // 5)]
             means = 100 * pd.DataFrame(rows, columns=COLUMNS).astype(float).mean()
             figures = " | ".join("" if np.isnan(own) else f"{own:.1f}" for own in means)
             print(f"| {cell.role} | {cell.name} | {figures} |", flush=True)

@@ -68,7 +68,7 @@ class Geometry:
 
     def under(self, whiten: Floats, basis: Floats) -> "Geometry":
         """The same contrast under other weights."""
-        coordinates = whiten @ (self.basis[0] @ self.loadings[0])
+        coordinates = whiten @ self.coordinates
         return Geometry(self.sample, basis, (coordinates[:, None] @ basis)[:, 0], self)
 
     @staticmethod
@@ -119,6 +119,11 @@ class Geometry:
             fitted, present = ratio(self._fitted[0], np.sqrt(self.masses)), 1.0 * (self.masses[0] > 0)
         sizes, axes = np.linalg.eigh(np.diag(present) - fitted.T @ fitted)
         return axes[:, sizes > _IN_SPAN].T
+
+    @cached_property
+    def coordinates(self) -> Floats:
+        """The loadings in the basis, under the first set of weights."""
+        return self.basis[0] @ self.loadings[0]
 
     @cached_property
     def masses(self) -> Floats:

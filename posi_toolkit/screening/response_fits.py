@@ -105,8 +105,8 @@ class ResponseFits:
 
     def _by_projection(self, values: Floats) -> Fitted:
         """Least squares on complete rows: one factorisation serves every response."""
-        scaled, residuals = self._residuals(values)
-        estimate = scaled @ np.vstack([own.loadings for own in self.geometries]).T
+        coordinates, residuals = self._residuals(values)
+        estimate = coordinates @ np.array([own.coordinates for own in self.geometries]).T
         estimate += self._origins(values) * self.focus.lines[:, 0]
         status = np.tile(self.focus.status, (len(values), 1))
         estimate[np.isin(status, (Status.COLLINEAR, Status.CONSTANT))] = np.nan
@@ -176,7 +176,7 @@ class ResponseFits:
     def _judged(self, fitted: Fitted, values: Floats) -> Fitted:
         """Flag the lines that have no spread to borrow with, and the responses that are just constant."""
         wald, sides = fitted.wald, fitted.sides
-        pooled = sides.expected.sum(axis=2) * np.square(fitted.directions).mean(axis=2)
+        pooled = sides.expected.sum(axis=2) * length_of(fitted.directions) ** 2 / self._sample.n_units
         spread = (sides.observed.sum(axis=2) > _PERFECT * pooled) & (sides.df > 0).all(axis=2)
         status = np.where(fitted.borrows & ~spread, Status.PERFECT_FIT, wald.status)
         flagged = np.flatnonzero((status != Status.OK).any(axis=1))
@@ -187,16 +187,17 @@ class ResponseFits:
         return fitted._replace(wald=wald, borrows=fitted.borrows & usable)
 
     def _residuals(self, values: Floats) -> tuple[Floats, Floats]:
-        """The responses less their `_origins`, and their residuals, both times the root weights."""
+        """The responses less their `_origins`: in the design's basis, and as weighted residuals."""
         sample, basis = self._sample, self._projection.basis
         scaled = values - self._origins(values)
         if sample.offset.any():
             scaled -= sample.offset
         if sample.weighted:
             scaled *= self._projection.root_weights
-        residuals = scaled - (scaled @ basis.T) @ basis
+        coordinates = scaled @ basis.T
+        residuals = np.subtract(scaled, coordinates @ basis, out=scaled)
         residuals[length_of(residuals) ** 2 <= _PERFECT * length_of(values) ** 2] = 0.0
-        return scaled, residuals
+        return coordinates, residuals
 
     def _origins(self, values: Floats) -> Floats:
         """Subtracting a response's own first value is exact, so that a large mean costs no precision."""
