@@ -17,6 +17,7 @@ CLASSES = [
     "FitResult",
     "PosiResult",
     "ScreenResult",
+    "SimultaneousResult",
     "Region",
     "Curve",
     "Condition",
@@ -25,7 +26,9 @@ CLASSES = [
 ]
 
 
-@pytest.mark.parametrize("page", ["custom-loss.md", "data.md", "families.md", "saving.md"])
+@pytest.mark.parametrize(
+    "page", ["custom-loss.md", "data.md", "families.md", "forking-paths.md", "panels.md", "saving.md"]
+)
 def test_a_pages_code_runs(page):
     blocks = re.findall(r"```python\n(.*?)```", (DOCS / page).read_text(encoding="utf-8"), re.DOTALL)
     assert any("assert" in block for block in blocks)
@@ -84,7 +87,7 @@ def public():
     names = {"pt": set(pt.__all__)}
     for call in CALLS:
         names[call] = set(inspect.signature(getattr(pt, call)).parameters)
-    for result in [fit, posi, screen, *parts]:
+    for result in [fit, posi, screen, pt.simultaneous([fit], rng=0), *parts]:
         names[type(result).__name__] = {name for name in dir(result) if not name.startswith("_")}
     return names
 
@@ -105,7 +108,7 @@ def test_every_name_in_the_reference_exists(public, owner):
         ("`radius`", "radius", {"Region": {"radius"}}),
         ("`radius`", "`radius`, `volume()`", {"Region": {"volume"}}),
         ("`refitted`, `status`", "`refitted`", {"Deletions": {"status"}}),
-        ("`flagged`", "", {"PosiResult": {"flagged"}, "ScreenResult": {"flagged"}}),
+        ("`flagged`", "", {f"{own}Result": {"flagged"} for own in ("Posi", "Screen", "Simultaneous")}),
         ("| `multipliers` |", "| | `multipliers`", {"FitResult": {"multipliers"}}),
         ("| `adjust` | `screen` |", "| `adjust` | `posi` |", {"posi": {"adjust"}, "screen": {"adjust"}}),
         ("| `InputError` |", "| InputError |", {"pt": {"InputError"}}),

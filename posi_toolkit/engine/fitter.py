@@ -8,13 +8,14 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from ..arrays import Booleans, Floats, Integers, blocks, joined, ratio, read_only
+from ..arrays import Booleans, Floats, Integers, blocks, joined, read_only
 from ..kernels import state
 from ..kernels.loops import derivative_loop, value_loop
 from ..kernels.models import fit_models
 from ..losses import Dispersion, Gaussian, SingleIndex
 from ..models import Block, Design, Sample
 from .fits import Added, Fits, FittedRows
+from .observations import observations_of, rounding_of, starting_level, with_responses
 from .profiled import Profiled
 from .projection import Projection
 from .request import Request
@@ -31,7 +32,6 @@ EXACT, QUICK = 1e-10, 1e-6
 _DISPERSIONS = {Dispersion.PEARSON: state.PEARSON, Dispersion.RATIO: state.RATIO, Dispersion.ONE: state.UNIT}
 _STEP_LIMIT = 0.02  # a converged step changes no row's log curvature by more
 _PROFILED_CELLS = 2**18  # of the models whose effects are fitted side by side
-_SLOPE_ROUNDING, _PREDICTOR_ROUNDING = 1e-11, 1e-14  # relative, once a fit has converged
 
 
 class Absorbed(NamedTuple):
@@ -209,15 +209,17 @@ class Fitter:
     def _request(self, block: Block, added: Added | None, responses: Floats | None) -> Request:
         sample, observations = self.sample, self._observations
         if sample.varies_by_model:
-            observations = np.array([_observations_of(self.sample_of(own, added)) for own in block.models()])
+            observations = np.array([observations_of(self.sample_of(own, added)) for own in block.models()])
         if responses is not None:
-            observations = _with_responses(observations, responses, sample)
+            observations = with_responses(observations, responses, sample)
         extra = np.zeros((0, len(sample))) if added is None else added.every
         covered = np.r_[self.covered, np.arange(len(extra)) < (0 if added is None else len(added.values))]
         start, rank = np.r_[self._start, np.zeros(len(extra))], self.absorbed.rank if self.absorbed else 0
         request = Request.of(self.present(block), extra, observations, start, covered, self.declared, rank)
         if responses is not None and self.intercept:
-            request.models.start[request.models.bounds[:-1]] = list(map(self._level, observations))
+            request.models.start[request.models.bounds[:-1]] = [
+                starting_level(sample.family, *own) for own in observations
+            ]
         return request
 
     def sample_of(self, model: Sequence[int] | Integers, added: Added | None = None) -> Sample:
@@ -236,7 +238,7 @@ class Fitter:
         sample, family, single = self.sample, self.sample.family, self._single_index
         floor, with_effects = self.noise_floor, sample.effects is not None
         if observations is not None and observations is not self._observations:
-            floor = max(map(self._noise_floor, observations))
+            floor = max(rounding_of(family, own, self.intercept or with_effects) for own in observations)
         return state.Problem(
             derivative_loop=derivative_loop(single.pointwise_derivatives).address if single else 0,
             value_loop=value_loop(single.pointwise_value).address if single else 0,
@@ -265,37 +267,22 @@ class Fitter:
     @cached_property
     def noise_floor(self) -> float:
         """The sum of squared slopes below which a fit is perfect but for rounding."""
-        return self._noise_floor(self._observations[0])
-
-    def _noise_floor(self, observations: Floats) -> float:
-        if self._single_index is None:
-            return 0.0
-        y, weights, offset = observations
-        eta = offset + self._level(observations)
-        slope, curve = self._single_index.derivatives(eta, y)
-        size = np.abs(eta) + (0.0 if self.sample.family.in_response_units else 1.0)
-        with np.errstate(all="ignore"):  # an extreme offset can overflow here, and still be fitted
-            rounding = _SLOPE_ROUNDING * np.abs(slope) + _PREDICTOR_ROUNDING * np.abs(curve) * size
-            floor = np.sum((weights * rounding) ** 2)
-        return float(np.nan_to_num(floor, posinf=0.0)) + (self.absorbed.noise_floor if self.absorbed else 0.0)
+        has_level = self.intercept or self.sample.effects is not None
+        before = self.absorbed.noise_floor if self.absorbed else 0.0
+        return rounding_of(self.sample.family, self._observations[0], has_level) + before
 
     @property
     def _single_index(self) -> SingleIndex | None:
         return self.sample.family if isinstance(self.sample.family, SingleIndex) else None
-
-    def _level(self, observations: Floats) -> float:
-        """A constant to start from, if the models have one."""
-        y, weights, offset = observations
-        if not (self.intercept or self.sample.effects) or self._single_index is None or not weights.any():
-            return 0.0
-        return self._single_index.start(y, weights) - float(offset.mean())
 
     @cached_property
     def _start(self) -> Floats:
         if self.start is not None:
             return self.start
         return np.where(
-            np.arange(len(self.columns)) < self.intercept, self._level(self._observations[0]), 0.0
+            np.arange(len(self.columns)) < self.intercept,
+            starting_level(self.sample.family, *self._observations[0]),
+            0.0,
         )
 
     @cached_property
@@ -304,21 +291,4 @@ class Fitter:
 
     @cached_property
     def _observations(self) -> Floats:
-        return np.array([_observations_of(self.sample)])
-
-
-def _observations_of(sample: Sample) -> tuple[Floats, Floats, Floats]:
-    # A conditional likelihood ignores a constant, which could only overflow.
-    offset = sample.offset - sample.offset.mean() if sample.family.conditional else sample.offset
-    return sample.y, sample.weights, offset
-
-
-def _with_responses(observations: Floats, responses: Floats, sample: Sample) -> Floats:
-    """A gap gets no weight, and the rest still average 1."""
-    found, gaps = np.empty((len(responses), *observations.shape[1:])), np.isnan(responses)
-    found[:], found[:, 0] = observations, responses
-    for (y, weights, _), lacking in zip(found, gaps, strict=True):
-        if lacking.any():
-            y[lacking], weights[lacking] = np.nan_to_num(y[lacking.argmin()]), 0.0
-            weights *= ratio(sample.repeats @ (weights > 0), weights.sum())
-    return found
+        return np.array([observations_of(self.sample)])

@@ -9,6 +9,7 @@ from ..kernels.state import Problem
 from ..losses import SingleIndex
 from ..models import Sample
 from .fits import Fits
+from .observations import starting_level
 from .profile import Profile, profile
 from .request import Request, padded_members
 from .status import Status
@@ -41,9 +42,9 @@ class Profiled(NamedTuple):
             np.nan_to_num(columns, copy=False)
         if eta is None:
             eta = offset + (coef[:, None] @ columns)[:, 0]
-            eta += np.array([_level(sample.family, *own) for own in zip(y, weights, eta, strict=True)])[
-                :, None
-            ]
+            eta += np.array(
+                [starting_level(sample.family, *own) for own in zip(y, weights, eta, strict=True)]
+            )[:, None]
         rows = y, weights, np.broadcast_to(eta, y.shape)
         found = profile(sample.family, sample.effects, problem, columns, rows, coef, _MAX_ITERATIONS)
         left, live = found.columns, (found.weights > 0) & found.converged[:, None]
@@ -64,8 +65,3 @@ class Profiled(NamedTuple):
         lost = self.found.separated[fits.model] & np.isnan(fits.estimate)
         status = np.where(lost, Status.SEPARATED, fits.status)
         return fits._replace(status=np.where(self.found.converged[fits.model], status, Status.NOT_CONVERGED))
-
-
-def _level(family: SingleIndex, y: Floats, weights: Floats, eta: Floats) -> float:
-    """A constant to add to the predictors, for Newton's method to set out from."""
-    return family.start(y, weights) - float(eta @ weights / weights.sum()) if weights.any() else 0.0

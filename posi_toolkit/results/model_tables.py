@@ -8,11 +8,12 @@ import numpy as np
 
 from ..arrays import Floats, entries, joined
 from ..errors import InputError
-from ..inference import Estimates, allowances
+from ..inference import Estimates, Multipliers, allowances
 from ..models import Model
-from ..runtime import Runner
+from ..runtime import Runner, single_threaded_blas
 from ..storage import live
-from ..sweep import Batch, Keep, Lines, Submodels, Tabulate, sweep
+from ..sweep import Batch, Keep, Lines, Redraw, StepDown, Submodels, Tabulate, sweep
+from .columns import stepped_down
 from .saved import needed
 
 MAX_TABLE_ROWS = 20_000_000
@@ -87,3 +88,14 @@ class ModelTables:
         collection = needed(self.collection, f"the model {list(model)}")
         block = collection.space.block([collection.space.resolve(model)])
         return Tabulate(collection, self.variance).lines(Batch(collection, block))
+
+
+def step_down_over(tables: Sequence[ModelTables], seed: int, n_draws: int, runner: Runner) -> Floats:
+    """The step-down p-value of every line of some tables, from the draws that gave their critical value."""
+    collections = [needed(own.collection, "the step-down p-values") for own in tables]
+    multipliers = Multipliers.of([own.design.sample for own in collections], seed, n_draws)
+    parts = zip(collections, tables, multipliers, strict=True)
+    measures = (Redraw(collection, own.variance, own.allowances, draws) for collection, own, draws in parts)
+    with single_threaded_blas():
+        scores, [exceedances] = sweep(measures, [Keep(), StepDown()], runner)
+    return stepped_down(scores, exceedances, n_draws)

@@ -13,31 +13,20 @@ from ..arrays import Booleans, Floats, entries, is_measured
 from ..checks import check_choice, check_flags, check_lists
 from ..data import WHOLE, read_choice
 from ..errors import InputError, warn
-from ..inference import Maxima, Multipliers, Resampling
+from ..inference import Maxima, Resampling
 from ..models import Design, Listing, Model, Space
 from ..runtime import single_threaded_blas
 from ..selection import SEARCHES, Criterion, Scorer, choose
 from ..storage import write_record
-from ..sweep import (
-    Bootstrap,
-    Keep,
-    Lines,
-    Max,
-    Redraw,
-    StepDown,
-    Total,
-    bootstraps,
-    submodels_of,
-    sweep,
-    variant_columns,
-)
+from ..sweep import Bootstrap, Lines, Max, Total, bootstraps, submodels_of, sweep, variant_columns
 from ..tables import name_index
-from .columns import end_to_end, name_counts, simultaneous_columns, stepped_down
+from .columns import end_to_end, name_counts, simultaneous_columns
 from .curve import Curve, curve_lines
+from .describe import describe_covered, describe_models, describe_variants
 from .fit import FitResult
-from .model_tables import MAX_SAVED_ROWS, ModelTables
+from .model_tables import MAX_SAVED_ROWS, ModelTables, step_down_over
 from .region import Region, WaldSweeps
-from .report import Report, caution, describe_flags, describe_sample, explain, some_of
+from .report import Report, caution, describe_flags, describe_sample, explain
 from .saved import needed
 from .swept import Swept
 
@@ -363,19 +352,12 @@ class PosiResult(Swept):
         critical = self.critical_values(level)
         low, high = critical.min(), critical.max()
         value = f"{high:.3f}" if low == high else f"{low:.3f} to {high:.3f} by model size"
-        models = f"{self.n_models:,}, from {len(space.terms):,} terms"
-        if space.forced:
-            models += f"; always with {', '.join(map(str, space.label(space.forced)))}"
-        for group in space.choices:
-            models += f"; one of {', '.join(map(str, space.label(group)))}"
-        covered = ", ".join(map(str, space.label(space.focus))) or "every term"
-        if space.contrasts:
-            covered += f" and {len(space.contrasts):,} contrast{'s' * (len(space.contrasts) > 1)}"
         facts = {
             **self._facts,
-            **self._describe_variants(),
-            "Models": models,
-            "Intervals": f"{100 * level:g}% at once for {covered} in every model, {self.variance} variance",
+            **describe_variants(self._responses, self._subsets, self._tables),
+            "Models": describe_models(space, self.n_models),
+            "Intervals": f"{100 * level:g}% at once for {describe_covered(space)} in every model, "
+            f"{self.variance} variance",
             "Critical value": self._describe_critical(value, level),
         }
         if (allowance := max(own.allowances.max() for own in self._tables)) >= _NOTABLE:
@@ -408,32 +390,11 @@ class PosiResult(Swept):
         named = isinstance(response, str) and response in names
         return super()._place(self._responses[names.index(str(response))] if named else response, subset)
 
-    def _describe_variants(self) -> dict[str, str]:
-        def sizes(names: Iterable[Hashable], tables: Sequence[ModelTables]) -> str:
-            each = [
-                f"{name}" + ("" if own.n is None else f" ({own.n:,} rows)")
-                for name, own in zip(names, tables, strict=True)
-            ]
-            return some_of(each)
-
-        count = len(self._subsets)
-        facts = {
-            "Other responses": sizes(self._responses[1:], self._tables[count::count]),
-            "Subsets": sizes(self._subsets[1:], self._tables[1:count]),
-        }
-        return {name: text for name, text in facts.items() if text}
-
     @cached_property
     def _stepped_down(self) -> Floats:
         if self._step_down is not None:
             return self._step_down
-        collections = needed(self._collections, "the step-down p-values")
-        multipliers = Multipliers.of([own.design.sample for own in collections], self._seed, self.n_resamples)
-        parts = zip(collections, self._tables, multipliers, strict=True)
-        measures = (Redraw(own, self.variance, tables.allowances, draws) for own, tables, draws in parts)
-        with single_threaded_blas():
-            scores, [exceedances] = sweep(measures, [Keep(), StepDown()], self._runner)
-        return stepped_down(scores, exceedances, self.n_resamples)
+        return step_down_over(self._tables, self._seed, self.n_resamples, self._runner)
 
     def _resolve(self, terms: Any) -> Model:
         """The model that an argument stands for. It may be empty, which no collection holds."""
