@@ -70,9 +70,12 @@ def test_the_ellipsoid_and_the_tests_are_those_of_statsmodels():
 
 
 @pytest.mark.parametrize("options", [{}, {"cluster": "ward", "strata": "ward"}, {"variance": "hc0"}])
-def test_intervals_touch_the_ellipsoid(options):
+def test_a_contrast_at_the_radius_touches_the_ellipsoid(options):
     region, contrast = run(**options).region(MODEL), np.array([1.0, -2.0, 0.5])
-    [upper], reach = region.conf_int(contrast).upper, region.covariance.to_numpy() @ contrast
+    [found], reach = region.conf_int(contrast).itertuples(), region.covariance.to_numpy() @ contrast
+    upper = found.estimate + region.radius * found.std_error
+    if options == {"variance": "hc0"}:  # every contrast then has the same degrees of freedom
+        np.testing.assert_allclose(found.upper, upper)
     reach *= (upper - contrast @ region.estimate) / (contrast @ reach)
     assert region.contains(region.estimate + 0.999 * reach)
     assert not region.contains((region.estimate + 1.001 * reach)[::-1])

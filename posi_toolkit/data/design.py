@@ -15,7 +15,7 @@ from ..models import INTERCEPT, Design, Sample
 from ..models.limits import check_size, extreme_units, rescale
 from ..tables import Coded, Coding, Kept, Rows, as_numbers, finite_numbers
 from ..tables.table import as_table, refuse_duplicates
-from .effects import refuse_biased_effects
+from .effects import refuse_biased_effects, with_hidden_rank
 from .units import MANY_LEVELS, refuse_small_groups
 
 
@@ -83,7 +83,7 @@ def assemble(sample: Sample, kept: Kept, coded: Coded, intercept: bool, widest: 
 
     terms = [replace(term, columns=tuple(j + intercept for j in term.columns)) for term in coded.terms]
     encoder = DesignEncoder(names, intercept, coded.coding)
-    return Design(sample, columns, names, tuple(terms), intercept, (), encoder)
+    return with_hidden_rank(Design(sample, columns, names, tuple(terms), intercept, (), encoder))
 
 
 def check_scale(scale: Any, family: Family) -> None:

@@ -7,15 +7,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..arrays import Floats, Integers
+from ..arrays import Floats, Integers, ratio
 from ..errors import InputError
 from ..models import INTERCEPT, Design, Effects, Encoder, Levels, Sample
 from ..models.limits import MAX_COEFFICIENTS, check_size
 from ..tables import Column, Factor, Vector, as_table, codes_among, read_labels, refuse_duplicates
-from .units import MANY_STRATA, refuse_small_groups
+from .units import MANY_LEVELS, MANY_STRATA, refuse_small_groups
 
 _MOST_AS_DUMMIES = 24  # levels, up to which the kernel is quicker with their dummies
 _MAX_DUMMY_CELLS = 2**25  # for what needs the dummies of more levels than that
+MOST_DESIGN_EFFECT = 9.0  # that of a mean, at an autocorrelation of 0.8
 _STRATA = "strata"
 
 
@@ -62,6 +63,34 @@ def refuse_biased_effects(sample: Sample) -> None:
         refuse_small_groups(sample, _STRATA, len(sample.strata_labels), MANY_STRATA)
     for name, count in sample.absorbed.items():
         refuse_small_groups(sample, name, count, MANY_STRATA)
+
+
+def with_hidden_rank(design: Design) -> Design:
+    """Allow for dependence among the rows of a level, which makes its intercept noisier and the bias larger.
+
+    The residuals cannot show it, as they sum to zero in each level. So it is taken to be strong wherever the
+    clusters allow it.
+    """
+    sample = design.sample
+    if not (sample.family.biased_by_groups and sample.clustered):
+        return design
+    factors = [] if sample.effects is None else [codes for _, codes in sample.effects.own_codes()]
+    for term in design.terms:
+        if term.categorical and len(term.columns) + 1 >= MANY_LEVELS:
+            signatures = np.arange(1.0, len(term.columns) + 1) @ design.columns[list(term.columns)]
+            factors.append(np.unique(signatures, return_inverse=True)[1])
+    sets = [own for own in (sample.clusters, sample.second_clusters) if own is not None]
+    hidden = sum(max(_excess(levels, clusters, sample.repeats) for clusters in sets) for levels in factors)
+    return design.with_sample(hidden_rank=float(hidden))
+
+
+def _excess(levels: Integers, clusters: Integers, repeats: Floats) -> float:
+    """The sum over the levels of their design effects less 1. None exceeds the size of its cells."""
+    cells = np.unique(levels * (clusters.max() + 1) + clusters, return_inverse=True)[1]
+    sizes = ratio(
+        np.bincount(levels, repeats * np.bincount(cells, repeats)[cells]), np.bincount(levels, repeats)
+    )
+    return float((np.clip(sizes, 1, MOST_DESIGN_EFFECT) - 1).sum())
 
 
 def prefers_dummies(design: Design) -> bool:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..arrays import Booleans, Integers
 from ..errors import InputError
-from ..tables import Gaps, Response, Rows, Vector, as_numbers, is_name, kind_of, read_labels
+from ..tables import Gaps, Response, Rows, Vector, as_numbers, as_table, is_name, kind_of, read_labels
 
 WHOLE = "all"  # the name of the subset that holds every row
 _MAX_VARIANTS = 10_000
@@ -54,6 +54,8 @@ def read_subsets(given: Any, rows: Rows, analysed: Integers) -> dict[Hashable, B
     """The `subsets` of `posi`, but for the whole sample. A row with a missing label is only in that."""
     found: dict[Hashable, Booleans] = {}
     for name, value in _named(given, rows, "subsets", "{'old': table.age > 65}"):
+        if rows.data is None and is_name(value) and value in rows.lead:
+            value = rows.lead.select(rows.lead.locate([value]))
         with rows.apart({}):
             values = rows.column(value, f"subsets[{name!r}]").values
         masks = {name: _mask(values, name)} if isinstance(given, Mapping) else _levels(values, name, analysed)
@@ -81,11 +83,16 @@ def _named(given: Any, rows: Rows, argument: str, example: str) -> list[tuple[Ha
     """The entries of a mapping, or some columns under their own names."""
     if given is None:
         return []
-    if isinstance(given, Mapping | pd.DataFrame):
+    if isinstance(given, Mapping):
         return list(given.items())
-    parts = [given] if is_name(given) or isinstance(given, pd.Series) else given
+    if hasattr(given, "columns"):
+        table = as_table(given, argument)
+        return [(name, table.select([j])) for j, name in enumerate(table.names)]
+    parts = (
+        [given] if is_name(given) or (hasattr(given, "name") and not isinstance(given, pd.Index)) else given
+    )
     if isinstance(parts, list | tuple | pd.Index) or getattr(parts, "dtype", np.dtype(float)).kind in "OU":
-        names = [own.name if isinstance(own, pd.Series) else own for own in parts]
+        names = [getattr(own, "name", own) for own in parts]
         if all(map(is_name, names)):
             return list(zip(names, parts, strict=True))
     raise InputError(f"{argument} must be a list of columns, or a mapping with names, such as {example}.")

@@ -52,6 +52,8 @@ class Sample:
     strata_are_units: bool = False  # whether small strata serve as clusters, for want of others
     effects: Effects | None = None  # the strata and absorbed factors, unless the design has their dummies
     absorbed: Mapping[Hashable, int] = field(default_factory=dict)  # the levels of each column in `absorb`
+    # How many more coefficients its levels may count for in biasing the others, as their rows are dependent.
+    hidden_rank: float = 0.0
     start: Floats | None = None  # for Cox with delayed entry: a row is at risk in (start, stop]
     stop: Floats | None = None
     weight_function: Portable | None = None  # the paper's h, of each model's own covariates
