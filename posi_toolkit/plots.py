@@ -23,16 +23,19 @@ _AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
 _NOTICE: dict[str, Any] = {"ha": "center", "backgroundcolor": "white"}
 _STEPS = [1, 2, 5, 10]
 _RASTER = 2000
+_TELLING = 0.9  # a larger adjusted p-value says little of how many tests it allows for
 _MAX_CHOICES = 30
 
 
-def intervals(table: pd.DataFrame, units: Floats, level: float, ax: Any) -> Any:
+def intervals(
+    table: pd.DataFrame, units: Floats, level: float, ax: Any, kind: str = "after selection"
+) -> Any:
     """One model's simultaneous and naive intervals, for a change of `units` in each covariate."""
     ax = _axes(ax, min(1.3 + 0.36 * max(len(table), 1), 20))
     rows, bounded = np.arange(len(table)), np.isfinite(table.lower.to_numpy())
     shown = table[bounded].drop(columns="status").mul(units[bounded], axis=0)
     ax.axvline(0, color=_GREY, linewidth=0.8)
-    label = f"{_percent(level)} after selection"
+    label = f"{_percent(level)} {kind}"
     ax.hlines(rows[bounded], shown.lower, shown.upper, color=_BLUE, linewidth=1.6, label=label)
     label = f"{_percent(level)} naive"
     naive = shown.naive_lower, shown.naive_upper
@@ -124,6 +127,15 @@ def features(table: pd.DataFrame, selected: Booleans | None, alpha: float, ax: A
     if selected is None:
         ax.axhline(line, color=_ORANGE, linewidth=1, linestyle="--", label=f"Bonferroni at {_percent(alpha)}")
     else:
+        strongest = table.iloc[raw.argmax()]
+        if (
+            what == "p-value"
+            and not chosen.any()
+            and 0 < strongest.p_value <= strongest.p_adjusted < _TELLING
+        ):
+            # Correlated features count for fewer tests than Bonferroni's line assumes.
+            tests = np.log1p(-strongest.p_adjusted) / np.log1p(-strongest.p_value)
+            line = -np.log10(alpha / tests)
         # Step-down has no fixed cut: any line between the two groups gives the same selection.
         # So draw the one nearest to the usual place that is clear of both.
         below = heights[~chosen].max(initial=0.0)

@@ -236,3 +236,13 @@ def test_a_saved_family_gives_the_same_tables_and_knows_all_of_its_data(tmp_path
     for data, subsets in (d.assign(reading=d.reading + d.math.isna()), old), (d, {"old": d.age > 0.1}):
         with pytest.raises(pt.InputError, match="does not hold the values"):
             pt.load(path, data=data, subsets=subsets)
+
+
+def test_one_model_is_drawn_on_every_path():
+    result = pt.posi(
+        "math ~ arm + age", data=trial(), focus="arm", responses="reading", subsets="sex", **DRAWS
+    )
+    ax = result.plot(kind="paths", response="reading")
+    assert [own.get_text() for own in ax.get_yticklabels()] == ["all", "sex=F", "sex=M"]
+    assert_allclose(ax.lines[-1].get_xdata()[1], result.conf_int(response="reading", subset="sex=F").estimate)
+    assert result.plot(kind="paths").get_yticklabels()[-1].get_text() == "reading, sex=M"

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..arrays import Floats, Integers, ratio
+from ..arrays import Floats, Integers
 from ..errors import InputError
 from ..models import INTERCEPT, Design, Effects, Encoder, Levels, Sample
 from ..models.limits import MAX_COEFFICIENTS, check_size
@@ -87,9 +87,8 @@ def with_hidden_rank(design: Design) -> Design:
 def _excess(levels: Integers, clusters: Integers, repeats: Floats) -> float:
     """The sum over the levels of their design effects less 1. None exceeds the size of its cells."""
     cells = np.unique(levels * (clusters.max() + 1) + clusters, return_inverse=True)[1]
-    sizes = ratio(
-        np.bincount(levels, repeats * np.bincount(cells, repeats)[cells]), np.bincount(levels, repeats)
-    )
+    totals = np.maximum(np.bincount(levels, repeats), 1)
+    sizes = np.bincount(levels, repeats * np.bincount(cells, repeats)[cells]) / totals
     return float((np.clip(sizes, 1, MOST_DESIGN_EFFECT) - 1).sum())
 
 

@@ -13,3 +13,4 @@ from .risk_sets import RiskSetFit, cox_derivatives, risk_sets_near
 from .scores import Residualiser, TwoSums, correlated, tilt_to
 from .solution import Solution, solve_model
 from .status import ALIASES, EXPLANATIONS, FEWEST_CLUSTERS, STATUS_NAMES, Status
+from .within import Within

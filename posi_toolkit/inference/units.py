@@ -15,7 +15,7 @@ def shared_units(samples: Sequence[Sample]) -> tuple[int, list[Integers]]:
         return shared_labels([cluster_sets(sample) for sample in samples])
     copies = 1 + max(0 if sample.copies is None else int(sample.copies.max()) for sample in samples)
     in_halves = samples[0].has_trials  # a row's successes come before its failures
-    keys = [2 * sample.row_keys(copies) + (in_halves & (sample.y == 0)) for sample in samples]
+    keys = [(own.rows + (in_halves & (own.y == 0))) * copies + own.row_keys(copies) for own in samples]
     if len(keys) == 1 and (np.diff(keys[0]) > 0).all():
         return len(keys[0]), [np.arange(len(keys[0]))]
     every = np.unique(np.concatenate(keys))

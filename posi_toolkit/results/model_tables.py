@@ -51,9 +51,10 @@ class ModelTables:
         return cls(design.sample.response, variance, factors, n=n, collection=collection)
 
     def one(self, model: Model) -> Lines:
-        """The lines of one model."""
+        """The lines of one model, which is numbered 0."""
         if model in self.saved:
-            return entries(self.lines, self.lines.model == self.saved.index(model))
+            lines = entries(self.lines, self.lines.model == self.saved.index(model))
+            return lines._replace(model=np.zeros_like(lines.model))
         return self.refit(model) if model else _NO_LINES
 
     def every(self, runner: Runner, wanted: Sequence[int] | None = None) -> tuple[Sequence[Model], Lines]:

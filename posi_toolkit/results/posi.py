@@ -223,12 +223,8 @@ class PosiResult(Swept):
         the focus term. A contrast has a curve too.
         """
         space, level, lines = self._space, self._level(level), curve_lines(self._space, coefficient)
-        responses = self._responses if response is None else [response]
-        places = [
-            self._place(*own)
-            for own in itertools.product(responses, self._subsets if subset is None else [subset])
-        ]
-        spanned = {"response": len(responses) > 1, "subset": subset is None, "coefficient": len(lines) > 1}
+        places = self._places(response, subset)
+        spanned = {"response": response is None, "subset": subset is None, "coefficient": len(lines) > 1}
         table = end_to_end(
             [self._frame(own, *self._tables[own].every(self._runner, lines), level) for own in places]
         )
@@ -258,21 +254,28 @@ class PosiResult(Swept):
         ----------
         terms, level, response, subset
             As in `conf_int`.
-        kind : {"intervals", "maxima", "condition"}
-            One model's naive and simultaneous intervals, the bootstrap's maxima, or each model's condition.
+        kind : {"intervals", "paths", "maxima", "condition"}
+            One model's naive and simultaneous intervals; the same for every response and subset, or those
+            named; the bootstrap's maxima; or each model's condition.
         per_sd : bool
             Show the coefficient of a covariate with over two values per standard deviation.
         """
         from .. import plots
 
-        check_choice("kind", kind, ("intervals", "maxima", "condition"))
+        check_choice("kind", kind, ("intervals", "paths", "maxima", "condition"))
         check_flags(per_sd=per_sd)
         level = self._level(level)
-        if kind != "intervals":
+        if kind in ("maxima", "condition"):
             return self._plot_of(kind, level, ax)
-        table = self.conf_int(terms, level, response=response, subset=subset)
-        spreads = dict(zip(self._space.names, self._spreads_by_column(), strict=True)) if per_sd else {}
-        return plots.intervals(table, np.array([spreads.get(name, 1.0) for name in table.index]), level, ax)
+        places = self._places(response, subset) if kind == "paths" else [self._place(response, subset)]
+        model, spreads = self._resolve(terms), self._spreads_by_column() if per_sd else np.ones(0)
+        table = end_to_end([self._frame(own, [model], self._tables[own].one(model), level) for own in places])
+        by_name = dict(zip(self._space.names, spreads, strict=False))
+        units = np.array([by_name.get(name, 1.0) for name in table.coefficient])
+        keys = table[table.columns.intersection(["response", "subset", "coefficient"])].map(str)
+        varying = [name for name in keys if keys[name].nunique() > 1] or ["coefficient"]
+        labels = [", ".join(row) for row in keys[varying].to_numpy()]
+        return plots.intervals(table.loc[:, "estimate":].set_axis(labels), units, level, ax)
 
     def to_frame(self, level: float | None = None, *, step_down: bool = False) -> pd.DataFrame:
         """The table of `conf_int` for every model, smallest first.
@@ -389,6 +392,12 @@ class PosiResult(Swept):
         names = [own.response for own in self._tables[:: len(self._subsets)]]
         named = isinstance(response, str) and response in names
         return super()._place(self._responses[names.index(str(response))] if named else response, subset)
+
+    def _places(self, response: Hashable, subset: Hashable) -> list[int]:
+        """Those of every response and subset, but for any that are named."""
+        responses = self._responses if response is None else [response]
+        subsets = self._subsets if subset is None else [subset]
+        return [self._place(*own) for own in itertools.product(responses, subsets)]
 
     @cached_property
     def _stepped_down(self) -> Floats:

@@ -129,7 +129,9 @@ class Region(Displayed):
             return self._intervals(self._names, np.eye(len(self._names)))
         if isinstance(contrasts, str) and contrasts == "pairwise":
             design = self._submodels.design
-            contrasts = pairwise(design, [own for own in design.terms if own.columns[0] in self._columns])
+            terms = [own for own in design.terms if own.columns[0] in self._columns]
+            levels = (design.names[column] for own in terms if own.categorical for column in own.columns)
+            contrasts = {name: {name: 1.0} for name in levels} | pairwise(design, terms)
         return self._intervals(*read_combinations(contrasts, list(self._names), "contrasts"))
 
     def predict(self, data: Any, *, offset: Any = None, scale: str = "response") -> pd.DataFrame:

@@ -144,7 +144,7 @@ class SimultaneousResult(Swept):
         if check_choice("kind", kind, ("intervals", "maxima", "condition")) != "intervals":
             return self._plot_of(kind, level, ax)
         return plots.intervals(
-            self.to_frame(level).set_axis(self._labels), np.ones(len(self._fits)), level, ax
+            self.to_frame(level).set_axis(self._labels), np.ones(len(self._fits)), level, ax, "simultaneous"
         )
 
     @property

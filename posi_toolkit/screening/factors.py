@@ -10,6 +10,7 @@ from ..arrays import Floats
 from ..engine import Added, Fitter
 from ..inference import Hotelling, Joint, Multipliers, chi_deviate, whitener
 from .score import ScoreTest
+from .uneven import for_uneven_noise
 
 _TAIL = 1.5  # a deviate below this is not worth a second fit
 _AMPLE_DF = 1000  # more add nothing to a contrast
@@ -23,17 +24,29 @@ class JointTest(NamedTuple):
 
 
 def wald_test(
-    fitter: Fitter, columns: Added, variance: str, multipliers: Multipliers, multiplied: Floats
+    fitter: Fitter,
+    columns: Added,
+    variance: str,
+    multipliers: Multipliers,
+    multiplied: Floats,
+    interaction: bool = False,
 ) -> JointTest:
     """Test the contrasts that can be measured. `multiplied` holds the draws of the feature's coefficients."""
     first, count = len(fitter.columns), len(columns.values)
     model = range(first + count + (columns.beside is not None))
     own = np.eye(len(model))[first : first + count]
-    joint = Joint.of(fitter, model, own, columns)
+
+    def joint_of(contrasts: Floats) -> Joint:
+        joint = Joint.of(fitter, model, contrasts, columns)
+        return (
+            joint.with_fits(**for_uneven_noise(joint.fits, fitter.sample)._asdict()) if interaction else joint
+        )
+
+    joint = joint_of(own)
     rows, rebased = joint.testable(variance), False
     if len(rows) < len(own) or joint.estimates(variance).df.max() < 2 * len(own):
         # The fault may be the reference level's: measure from another.
-        other = Joint.of(fitter, model, np.vstack([own[1:] - own[0], own[0]]), columns)
+        other = joint_of(np.vstack([own[1:] - own[0], own[0]]))
         if rebased := _information(other, variance) > 2 * _information(joint, variance):
             joint, rows = other, other.testable(variance)
     if not len(rows):

@@ -19,6 +19,7 @@ from .factors import JointTest, score_test, wald_test
 from .outcome import Plan, Screened, Tests
 from .permutation import Permutation, most_permuted_rows, obstacle_to_permuting
 from .score import NO_ESTIMATE, Scores, ScoreTest, from_fits, has_gaps
+from .uneven import for_uneven_noise
 
 # A draw this close to the observed value may equal it but for single precision. Rare events make exact ties
 # common under permutation, and there the allowance must grow as the rounding of a sum over the rows does.
@@ -80,6 +81,8 @@ class Screening:
         assert batch.added is not None
         columns, plan, firsts = batch.added, self.plan, starts[:-1]
         fits = batch.fit(directions=plan.n_draws > 0)
+        if interaction := columns.beside is not None or batch.collection is not self.marginals:
+            fits = for_uneven_noise(fits, self._sample)
         wald, directions = estimates(fits, self._sample, plan.variance), fits.directions
         scores = self._raw_tests(columns, wald, fits)
         # Had the outcomes fallen otherwise, a separated feature would have an interval. So it counts too.
@@ -103,7 +106,7 @@ class Screening:
         for factor in np.flatnonzero(np.diff(starts) > 1):  # its first column stands for it
             first, own = starts[factor], np.arange(starts[factor], starts[factor + 1])
             fitter, its_draws = batch.collection.fitter, partial(multiplied, own)
-            joint = self._joint_test(fitter, columns.take(own), wald.status[own], its_draws)
+            joint = self._joint_test(fitter, columns.take(own), wald.status[own], its_draws, interaction)
             statistic[first] = observed[:, first] = deviates[:, first] = joint.score
             step[first] = np.nan
             for kind in draws:
@@ -137,10 +140,10 @@ class Screening:
         return self.multipliers.studentise(draws) if guarded and draws.size else draws
 
     def _joint_test(
-        self, fitter: Fitter, columns: Added, status: Integers, draws: Callable[[], Floats]
+        self, fitter: Fitter, columns: Added, status: Integers, draws: Callable[[], Floats], interaction: bool
     ) -> JointTest:
         def by_wald() -> JointTest:
-            return wald_test(fitter, columns, self.plan.variance, self.multipliers, draws())
+            return wald_test(fitter, columns, self.plan.variance, self.multipliers, draws(), interaction)
 
         by_score = self._sample.family.counts_events or Status.SEPARATED in status
         if self.score_test is None or not by_score or self._sample.varies_by_model:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Floats, Integers, blocks, entries, joined
-from ..engine import Added, Fits, Fitter
+from ..engine import Added, Fits, Fitter, Projection, Status, Within
 from ..errors import InputError
 from ..models import Block, Design
 
@@ -27,10 +27,21 @@ class Batch(NamedTuple):
         """Fit them, with the shared columns absorbed where that is quicker and exact."""
         fitter, added = self.collection.reduced, self.added
         if added is None or fitter.absorbed is None:
-            return fitter.fit(self.block, added, directions=directions)
+            fits = fitter.fit(self.block, added, directions=directions)
+        else:
+            fits = self._fit_projected(added, fitter.absorbed.projection, directions)
+        # Once projected, a constant column looks like any other that the absorbed ones reproduce.
+        for line in np.flatnonzero((fits.status == Status.COLLINEAR) & (fits.column >= len(fitter.columns))):
+            values = None if added is None else added.values[fits.column[line] - len(fitter.columns)]
+            if values is not None and np.nanmin(values) == np.nanmax(values):
+                fits.status[line] = Status.CONSTANT
+        return fits
+
+    def _fit_projected(self, added: Added, projection: Projection | Within, directions: bool) -> Fits:
+        fitter = self.collection.reduced
         gaps, shared = np.isnan(added.values).any(axis=1), len(fitter.columns)
         values = np.nan_to_num(added.every) if gaps.any() else added.every
-        values, beside = np.split(fitter.absorbed.projection.residuals(values), [len(added.values)])
+        values, beside = np.split(projection.residuals(values), [len(added.values)])
         projected = added._replace(values=values, beside=None if added.beside is None else beside)
         if not gaps.any():
             return fitter.fit(self.block, projected, directions=directions)
