@@ -48,10 +48,10 @@ def measure(cell: Cell, replicates: int, seed: int) -> dict[str, float]:
     columns = {key: np.array([run[key] for run in runs]) for key in runs[0]}
     figures = {}
     for prefix in ("", "textbook_"):
-        # Scaling every interval by the 95% point of `reach` gives exactly 95% coverage.
-        reach = columns.pop(prefix + "reach")
-        figures[prefix + "coverage"] = 100 * np.mean(reach <= 1)
-        figures[prefix + "width"] = 1 / (np.quantile(reach, 0.95) or np.nan)
+        # Scaling every interval by the 95% point of these gives exactly 95% coverage.
+        reaches = columns.pop(prefix + "reach")
+        figures[prefix + "coverage"] = 100 * np.mean(reaches <= 1)
+        figures[prefix + "width"] = 1 / (np.quantile(reaches, 0.95) or np.nan)
     return figures | {key: 100 * values.mean() for key, values in columns.items()}
 
 
@@ -103,8 +103,8 @@ def _posi_once(cell: Cell, rng: np.random.Generator, targets: np.ndarray) -> dic
     arguments = draw(cell, rng, cell.n) | settings(cell, rng)
     default, textbook = pt.posi(**arguments).to_frame(), pt.posi(**arguments, variance="hc0").to_frame()
     return {
-        "reach": _reach(default, targets),
-        "textbook_reach": _reach(textbook, targets),
+        "reach": reach(default, targets),
+        "textbook_reach": reach(textbook, targets),
         "unbounded": np.isinf(default.upper.to_numpy()).mean(),
     }
 
@@ -124,8 +124,8 @@ def _screen_once(cell: Cell, rng: np.random.Generator) -> dict[str, float]:
     if cell.rows in ("independent", "covariates") and cell.design not in ("factor", "gaps"):
         rejections["plain_"] = plain_permutation(sample, residuals, rng)
     figures = {
-        "reach": _reach(default[null], 0.0),
-        "textbook_reach": _reach(
+        "reach": reach(default[null], 0.0),
+        "textbook_reach": reach(
             textbook.assign(lower=textbook.estimate - margin, upper=textbook.estimate + margin)[null], 0.0
         ),
         "unbounded": np.isinf(default.upper.to_numpy()).mean(),
@@ -135,7 +135,7 @@ def _screen_once(cell: Cell, rng: np.random.Generator) -> dict[str, float]:
     return figures
 
 
-def _reach(table: pd.DataFrame, targets: Any) -> float:
+def reach(table: pd.DataFrame, targets: Any) -> float:
     """The largest error, as a share of the interval's margin on that side. An unbounded interval covers."""
     estimate, lower, upper = (table[name].to_numpy() for name in ("estimate", "lower", "upper"))
     margins = np.where(targets < estimate, estimate - lower, upper - estimate)

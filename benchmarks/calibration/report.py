@@ -14,18 +14,24 @@ _COLOURS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7"]
 
 
 def publish(results: pd.DataFrame) -> None:
-    """Replace what stands between each pair of markers on the page, and redraw the figure."""
-    goals, page = judge(results), PAGE.read_text(encoding="utf-8")
+    """Rewrite the page's tables, and redraw the figure."""
+    goals = judge(results)
     tables = {
         "summary": _summary(results, goals),
         "intervals": _intervals(results, goals),
         "tests": _tests(results, goals),
     }
+    fill(PAGE, tables)
+    _figure(results).savefig(PAGE.with_suffix(".png"), dpi=130)
+
+
+def fill(path: Path, tables: dict[str, pd.DataFrame]) -> None:
+    """Replace what stands between each pair of markers on a page."""
+    page = path.read_text(encoding="utf-8")
     for name, table in tables.items():
         before, marker, rest = page.partition(f"<!-- {name} -->")
         page = f"{before}{marker}\n\n{_markdown(table)}\n\n{rest[rest.index('<!-- end -->') :]}"
-    PAGE.write_text(page, encoding="utf-8")
-    _figure(results).savefig(PAGE.with_suffix(".png"), dpi=130)
+    path.write_text(page, encoding="utf-8")
 
 
 def judge(results: pd.DataFrame) -> pd.DataFrame:
@@ -72,11 +78,11 @@ def _summary(results: pd.DataFrame, goals: pd.DataFrame) -> pd.DataFrame:
 def _intervals(results: pd.DataFrame, goals: pd.DataFrame) -> pd.DataFrame:
     return _labels(results).assign(
         **{
-            "Coverage": _shown(results.coverage, 1, goals.coverage),
-            "Width": _shown(results.width, 2, goals.width),
-            "Unbounded": _shown(results.unbounded, 1),
-            "Textbook coverage": _shown(results.textbook_coverage, 1),
-            "Textbook width": _shown(results.textbook_width, 2),
+            "Coverage": shown(results.coverage, 1, goals.coverage),
+            "Width": shown(results.width, 2, goals.width),
+            "Unbounded": shown(results.unbounded, 1),
+            "Textbook coverage": shown(results.textbook_coverage, 1),
+            "Textbook width": shown(results.textbook_width, 2),
         }
     )
 
@@ -84,12 +90,12 @@ def _intervals(results: pd.DataFrame, goals: pd.DataFrame) -> pd.DataFrame:
 def _tests(results: pd.DataFrame, goals: pd.DataFrame) -> pd.DataFrame:
     table = _labels(results).assign(
         **{
-            "Error": _shown(results.error, 1, goals.error),
-            "Power": _shown(results.power, 0, goals.power),
-            "Textbook error": _shown(results.textbook_error, 1),
-            "Textbook power": _shown(results.textbook_power, 0),
-            "Plain error": _shown(results.plain_error, 1),
-            "Plain power": _shown(results.plain_power, 0),
+            "Error": shown(results.error, 1, goals.error),
+            "Power": shown(results.power, 0, goals.power),
+            "Textbook error": shown(results.textbook_error, 1),
+            "Textbook power": shown(results.textbook_power, 0),
+            "Plain error": shown(results.plain_error, 1),
+            "Plain power": shown(results.plain_power, 0),
         }
     )
     return table[results.task == "screen"].drop(columns="Task")
@@ -99,7 +105,7 @@ def _labels(results: pd.DataFrame) -> pd.DataFrame:
     return results[["group", *_KEYS]].rename(columns=lambda name: name if name == "n" else name.capitalize())
 
 
-def _shown(values: pd.Series, digits: int, met: pd.Series | None = None) -> pd.Series:
+def shown(values: pd.Series, digits: int, met: pd.Series | None = None) -> pd.Series:
     """Numbers as text, bold where they miss their goal."""
     text = values.map(f"{{:.{digits}f}}".format, na_action="ignore").fillna("")
     return text if met is None else text.where(met.fillna(True), "**" + text + "**")
