@@ -93,7 +93,7 @@ def outcomes(
 def fits(
     kinds: str, n: int, repeats: int = 1, clusters: int = 0, treated: float = 0.5, *, rng: Generator
 ) -> Findings:
-    """A trial in `simultaneous`. The arm moves every third outcome, and each fit loses a tenth of the rows."""
+    """A trial in `simultaneous`. The arm moves every third outcome, and each fit loses 10% of the rows."""
     names = kinds.split() * repeats
     table, noise = _trial(rng, n, len(names), clusters, treated)
     targets, models = _EFFECT * (np.arange(len(names)) % 3 == 0), []
@@ -283,9 +283,8 @@ def _respond(rng: Generator, kind: str, eta: pd.Series, noise: np.ndarray) -> An
         time, end = -log_ndtr(noise) * np.exp(-eta), rng.exponential(2, len(eta))
         return pt.Surv(np.minimum(time, end), time <= end)
     if kind == "count":
-        mean = np.exp(eta + 0.6 * noise - 0.18)
-    else:
-        mean = np.exp(eta) * rng.gamma(2, 0.5, len(eta))
+        return pd.Series(rng.poisson(np.exp(eta + 0.6 * noise - 0.18)), dtype=float)
+    mean = np.exp(eta) * rng.gamma(2, 0.5, len(eta))
     return mean if kind == "gamma" else pd.Series(rng.poisson(mean), dtype=float)
 
 

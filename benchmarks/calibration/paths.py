@@ -1,4 +1,4 @@
-"""The cells for forking paths, contrasts, modifiers and panels, and the tables of docs/calibration-paths.md."""
+"""The cells for paths, contrasts, modifiers and panels, and the tables of docs/calibration-paths.md."""
 
 import warnings
 import zlib
@@ -136,12 +136,6 @@ _CELLS = {
         ),
     },
 }
-# The costliest cells get a share of the replicates.
-_SHARES = {
-    "Logistic, 3,000 by 12": 0.2,
-    "Logistic, 1,000 by 30": 0.2,
-    "Probit, 1,000 by 12": 0.2,
-}
 
 
 class PathCell(NamedTuple):
@@ -156,7 +150,7 @@ CELLS = [PathCell(group, *cell) for group, cells in _CELLS.items() for cell in c
 def measure(cell: PathCell, replicates: int, seed: int) -> dict[str, float]:
     """The cell's figures. Rates are percentages, of the samples that were not refused."""
     rng = np.random.default_rng([seed, zlib.crc32(f"{cell.group} {cell.name}".encode())])
-    replicates, runs = round(replicates * _SHARES.get(cell.name, 1)), []
+    runs = []
     with warnings.catch_warnings(action="ignore", category=pt.PosiWarning), threadpool_limits(1):
         for _ in range(replicates):
             try:
