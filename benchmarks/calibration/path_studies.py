@@ -79,7 +79,7 @@ def outcomes(
         focus=focus,
         alternatives=[focus] if definitions > 1 else None,
         responses=responses or None,
-        subsets=_subgroups(rng, n, groups),
+        subsets=_subgroups(rng, table.cluster.to_numpy(), groups),
         cluster=table.cluster if clusters else None,
         **_draws(rng),
     )
@@ -201,18 +201,30 @@ def cuts(kind: str, n: int, marker: float = 0.0, arm: float | None = None, *, rn
 
 
 def panel(
-    kind: str, units: int, periods: int, clustered: bool = False, strata: bool = False, *, rng: Generator
+    kind: str,
+    units: int,
+    periods: int,
+    clustered: bool = False,
+    strata: bool = False,
+    slope: float = _EFFECT,
+    unequal: bool = False,
+    *,
+    rng: Generator,
 ) -> Findings:
-    """One slope beside fixed effects that it is correlated with. Clustered rows are persistent."""
+    """One slope beside fixed effects that it is correlated with. Clustered rows are persistent.
+
+    If `unequal`, a log-linear mean is multiplied by noise with mean 1, whose spread grows with x.
+    """
     unit, period = np.divmod(np.arange(units * periods), periods)
     x, noise = (_series(rng, units, periods, _PERSISTENCE * clustered) for _ in range(2))
     level = 0.7 * rng.standard_normal(units)[unit] + (not strata) * 0.3 * rng.standard_normal(periods)[period]
     x = x + 0.5 * level
     noise = noise * (0.5 + np.abs(x)) ** (FAMILIES[kind] == "gaussian")
-    y = _respond(rng, kind, pd.Series(_EFFECT * x + level), noise)
+    spread = unequal * expit(x)
+    y = _respond(rng, kind, pd.Series(slope * x + level + spread * noise - spread**2 / 2), noise)
     effects = {"strata": unit} if strata else {"absorb": [unit, period]}
     model = pt.fit(x, y, family=FAMILIES[kind], cluster=unit if clustered else None, **effects)
-    return Findings(model.conf_int(), _EFFECT)
+    return Findings(model.conf_int(), slope)
 
 
 def policy(
@@ -259,6 +271,15 @@ def crossed(
     return Findings(found, targets, found.p_adjusted, targets == 0)
 
 
+def varying(shape: tuple[int, int], *, rng: Generator) -> Findings:
+    """A mean slope that varies along both dimensions, which are absorbed and are the clusters."""
+    labels = list(np.divmod(np.arange(shape[0] * shape[1]), shape[1]))
+    level, slope = sum(rng.standard_normal((2, n))[:, own] for n, own in zip(shape, labels, strict=True))
+    x, noise = rng.standard_normal((2, len(level)))
+    y = (_EFFECT + 0.5 * slope) * x + level + noise
+    return Findings(pt.fit(x + level, y, absorb=labels, cluster=labels).conf_int(), _EFFECT)
+
+
 def panel_screen(kind: str, units: int, periods: int, clustered: bool = False, *, rng: Generator) -> Findings:
     """Features that share the response's fixed effects. Only the first has a slope."""
     unit, period = np.divmod(np.arange(units * periods), periods)
@@ -302,9 +323,11 @@ def _trial(
     return table, 0.5**0.5 * (latent[:, 1:2] + latent[:, 2:])
 
 
-def _subgroups(rng: Generator, n: int, groups: str) -> dict[str, np.ndarray] | None:
-    """Masks: "small" ones part the rows, and "overlapping" ones are nested along two traits."""
-    first, second = rng.random((2, n))
+def _subgroups(rng: Generator, cluster: np.ndarray, groups: str) -> dict[str, np.ndarray] | None:
+    """Masks. "small" ones part the rows, and "overlapping" ones are nested along two traits."""
+    first, second = rng.random((2, len(cluster)))
+    if groups == "of clusters":
+        return {f"first {count}": cluster < count for count in (5, 8, 15)}
     if groups == "small":
         level = np.digitize(first, [0.05, 0.15, 0.4])
         return {f"level {j}": level == j for j in range(4)}

@@ -26,6 +26,7 @@ from .path_studies import (
     panel_screen,
     policy,
     region,
+    varying,
 )
 from .report import fill, shown
 
@@ -133,6 +134,20 @@ _CELLS = {
         "20 by 15, in both, a screen": partial(crossed, "normal", (20, 15), shared=(0.3, 0.3), call="screen"),
         "20 by 15, in both, a logistic screen": partial(
             crossed, "binary", (20, 15), shared=(0.3, 0.3), call="screen"
+        ),
+    },
+    # Aimed at the weaknesses that the cells above showed, or left unexamined.
+    "Follow-up": {
+        "Logistic, 500 by 12, clustered": partial(panel, "binary", 500, periods=12, clustered=True),
+        "Logistic, 500 by 12, a slope of 2": partial(panel, "binary", 500, periods=12, slope=2.0),
+        "Gamma, 1,000 by 3, unequal spread": partial(panel, "gamma", 1000, periods=3, unequal=True),
+        "Negative binomial, 1,000 by 3, unequal spread": partial(
+            panel, "negbin", 1000, periods=3, unequal=True
+        ),
+        "2 of 50 treated, with twice the noise": partial(policy, "normal", 2, spread=2),
+        "Two-way, absorbed, 30 by 10, a varying slope": partial(varying, (30, 10)),
+        "Skewed, subgroups of 5 to 15 of 30 clusters": partial(
+            outcomes, "skewed", 300, groups="of clusters", clusters=30
         ),
     },
 }
