@@ -49,13 +49,24 @@ print(result.conf_int(lasso.fit(X, births.low))[["estimate", "lower", "upper", "
 
 # ## Factors, contrasts and predictions
 #
-# A joint region answers questions that involve several coefficients: whether race matters at all, how
-# two of its levels compare, and what the model predicts for given mothers.
+# Declare the comparisons that you want, and they are covered like coefficients, in every model that holds
+# their terms. "pairwise" adds the pairs of a factor's levels that no coefficient compares.
+
+compared = pt.posi(formula, data=births, family="binomial", contrasts="pairwise", rng=0)
+print(f"Critical value {compared.critical_value:.2f}, against {result.critical_value:.2f}")
+races = compared.conf_int(chosen).filter(like="race", axis=0)
+print(races[["estimate", "std_error", "lower", "upper"]].round(2))
+
+# A joint region answers the questions that were not declared: whether race matters at all, and what the
+# model predicts for any mother. It holds for every combination of the coefficients, so it is much wider.
 
 region = result.region(chosen)
 print(region.test_terms().round(3), end="\n\n")
-print(region.conf_int("`race[T.black]` - `race[T.other]`").round(2), end="\n\n")
+print(region.conf_int("pairwise").round(2), end="\n\n")
 print(region.predict(births.head(3)).round(2))
+
+# The first mother has uterine irritability and a weight far above the mean, so her prediction rests on few
+# births, and the band says nothing about it.
 
 # ## When one exposure is the question
 #

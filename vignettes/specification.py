@@ -28,13 +28,14 @@ curve.plot()
 #
 # ## Fixed effects in every model
 #
-# Terms in `always` are never left out. With `alternatives`, a model takes at most one form of a control.
+# `absorb` puts fixed effects in every model, without a column for each level. With `alternatives`, a model
+# takes at most one form of a control.
 
 result = pt.posi(
-    "log(violent) ~ law + prisoners + log(prisoners) + income + log(income) + afam + male + state + C(year)",
+    "log(violent) ~ law + prisoners + log(prisoners) + income + log(income) + afam + male",
     data=guns,
     focus="law",
-    always=["state", "C(year)"],
+    absorb=["state", "year"],
     alternatives=[["prisoners", "log(prisoners)"], ["income", "log(income)"]],
     cluster="state",
     rng=0,
