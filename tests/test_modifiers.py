@@ -113,3 +113,16 @@ def test_cutpoints_take_tables_limits_and_arrays():
     ):
         with pytest.raises(pt.InputError, match=message):
             pt.cutpoints(x)
+
+
+def test_a_small_noisy_group_leaves_few_degrees_of_freedom():
+    rng, exposed = np.random.default_rng(0), np.arange(100) < 25
+    X = rng.normal(size=(100, 200))
+    found = pt.screen(X, rng.normal(size=100) * np.where(exposed, 5, 1), interact=exposed, n_resamples=0)
+    # A slope on 25 normal rows rests on about a third of them.
+    assert (
+        3
+        < np.median(found._found.estimates.df)
+        < 25 / 3
+        < np.median(pt.screen(X, rng.normal(size=100), interact=exposed, n_resamples=0)._found.estimates.df)
+    )

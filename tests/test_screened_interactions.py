@@ -34,8 +34,10 @@ def test_it_equals_a_screen_of_the_product_adjusted_for_them(family, options):
     for adjust in None, "b", ["a", "b"]:
         found = pt.screen(f"{response} ~ a * b", adjust=adjust, **options).to_frame().loc["a:b"]
         assert_allclose(
-            found[["estimate", "p_value"]].astype(float), by_hand[["estimate", "p_value"]].astype(float)
+            found[["estimate", "std_error"]].tolist(), by_hand[["estimate", "std_error"]].tolist()
         )
+        # Beside terms of its own, it may have fewer degrees of freedom.
+        assert by_hand.p_value * (1 - 1e-7) <= found.p_value <= by_hand.p_value * 1.01
 
 
 @pytest.mark.parametrize(
