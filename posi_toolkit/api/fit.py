@@ -94,9 +94,8 @@ def fit(
     1.0
     """
     check_choice("variance", variance, VARIANCES)
-    inputs = Inputs(
-        X, y, data, family, intercept, weights, offset, trials, counts, cluster, serial, strata, absorb
-    )
+    by_row = weights, offset, trials, counts, cluster, serial, strata, absorb
+    inputs = Inputs(X, y, data, family, intercept, *by_row)
     design = design_of_one(study := read_study(inputs), constraints)
     model = OneModel.of(design, constraints, first := read_start(start, design))
     recipe, restriction, reported = study.recipe, model.restriction, design.reported_columns

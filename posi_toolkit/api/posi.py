@@ -116,9 +116,8 @@ def posi(
     """
     run = Resampling.of(variance, level, n_resamples, rng, Runner(n_jobs, executor, progress))
     check_flags(balanced=balanced)
-    inputs = Inputs(
-        X, y, data, family, intercept, weights, offset, trials, counts, cluster, serial, strata, absorb
-    )
+    by_row = weights, offset, trials, counts, cluster, serial, strata, absorb
+    inputs = Inputs(X, y, data, family, intercept, *by_row)
     inputs = inputs._replace(responses=responses, subsets=subsets)
     study = read_study(inputs, in_parts=max_size is not None or models is not None)
     designs = study.designs()

@@ -81,7 +81,6 @@ def screen(
     check_flags(intervals=intervals)
     check_choice("alternative", alternative, SIDES)
     plan = Plan(run.seed, run.n_draws, test, variance, alternative, bool(intervals and run.n_draws))
-    inputs = Inputs(
-        X, y, data, family, intercept, weights, offset, trials, counts, cluster, serial, strata, absorb
-    )
+    by_row = weights, offset, trials, counts, cluster, serial, strata, absorb
+    inputs = Inputs(X, y, data, family, intercept, *by_row)
     return ScreenResult._of(read_screen(inputs._replace(adjust=adjust, interact=interact)), plan, run)

@@ -81,9 +81,8 @@ def split_posi(
         raise InputError(f"keep={keep} gives more than {MAX_MODELS:,} models. Keep fewer, or set max_size.")
     if callable(weights):
         raise InputError("weights must be one number a row here, not a function.")
-    inputs = Inputs(
-        X, y, data, family, intercept, weights, offset, trials, counts, cluster, serial, strata, absorb
-    )
+    by_row = weights, offset, trials, counts, cluster, serial, strata, absorb
+    inputs = Inputs(X, y, data, family, intercept, *by_row)
     study = read_screen(inputs._replace(adjust=adjust))
 
     first, rest = split_counts(study, fraction, run.seed)

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -38,10 +39,9 @@ def interacting(design: Design, features: Features, modifier: Column) -> tuple[D
     if level:  # without a constant, the reference level needs a column too
         names, columns = (name, *names), np.vstack([1 - columns.sum(axis=0), columns])
     term = Term(name, tuple(range(first, first + len(names))), frozenset([name]), is_factor(values))
-    return replace(
-        design,
-        columns=np.insert(design.columns, [first], columns, axis=0),
-        names=(*design.own_names, *names, *design.names[first:]),
-        terms=(*design.terms, term),
-        strata_columns=tuple(column + len(names) for column in design.strata_columns),
-    ), interactions
+    changes: dict[str, Any] = {
+        "columns": np.insert(design.columns, [first], columns, axis=0),
+        "names": (*design.own_names, *names, *design.names[first:]),
+        "strata_columns": tuple(column + len(names) for column in design.strata_columns),
+    }
+    return replace(design, terms=(*design.terms, term), **changes), interactions

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections import ChainMap
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -69,9 +69,8 @@ class Reader:
         self.gaps: Gaps = {}  # those of the response
         with self.rows.apart(self.gaps):
             self.given = {} if y is None and self.text is not None else self.rows.response(y)
-        first = [column.name for column in self.given.values()] or [
-            (self.text or "").split("~")[0].strip(" `")
-        ]
+        left = (self.text or "").partition("~")[0].strip(" `")
+        first = [column.name for column in self.given.values()] or [left]
         self.variants = Variants(read_responses(inputs.responses, self.rows, first), {})
         self.options = RowOptions(inputs, self.rows, self.family)
         frame = caller()[0]
@@ -121,27 +120,11 @@ class Reader:
         rows.read += [] if features is None else features.read
         dot = [name for own in (shared, model) if not isinstance(own, Table) for name in own.dot]
         parts = self.options, name, respond, respond(kept), covariates, widest, features
-        study = Study(
-            self.family,
-            intercept,
-            index,
-            kept,
-            *parts,
-            Recipe.of(self.inputs, rows, every_row, dot),
-            variants,
-            other_rows,
-            every_row if other_rows else None,
-        )
+        recipe = Recipe.of(self.inputs, rows, every_row, dot)
+        further = variants, other_rows, every_row if other_rows else None
+        study = Study(self.family, intercept, index, kept, *parts, recipe, *further)
         self.refuse_response_in(shared, study, label)
-        by_response = {f"the models of {own!r}": theirs for own, theirs in {name: kept, **other_rows}.items()}
-        losses = [
-            f"{own.dropped:,} of {rows.length:,} rows from {models}, "
-            f"for missing values in {describe_missing(own.missing)}"
-            for models, own in (by_response if other_rows else {"every model": kept}).items()
-            if own.dropped
-        ]
-        if losses:
-            warn(f"Left out {'; '.join(losses[:_MOST_NAMED])}{'; ...' if losses[_MOST_NAMED:] else '.'}")
+        _warn_of_gaps(rows.length, {name: kept, **other_rows})
         return study
 
     def _settle(self) -> tuple[Kept, dict[Hashable, Kept], Kept]:
@@ -153,9 +136,8 @@ class Reader:
                 others[name] = self.rows.settle(counts, other.gaps)
         if not others:
             return kept, others, kept
-        used = np.bincount(
-            np.concatenate([own.rows for own in (kept, *others.values())]), minlength=self.rows.length
-        )
+        every = np.concatenate([own.rows for own in (kept, *others.values())])
+        used = np.bincount(every, minlength=self.rows.length)
         return kept, others, Kept.of(np.where(used > 0, counts, 0))
 
     def features(self, model: _Source, shared: _Source) -> FeatureSource:
@@ -229,3 +211,16 @@ class Reader:
 
 def _columns_of(source: _Source) -> Table:
     return source if isinstance(source, Table) else source.data.select(source.columns_read)
+
+
+def _warn_of_gaps(length: int, by_response: Mapping[Hashable, Kept]) -> None:
+    losses = []
+    for name, kept in by_response.items():
+        models = "every model" if len(by_response) == 1 else f"the models of {name!r}"
+        if kept.dropped:
+            causes = describe_missing(kept.missing)
+            losses.append(
+                f"{kept.dropped:,} of {length:,} rows from {models}, for missing values in {causes}"
+            )
+    if losses:
+        warn(f"Left out {'; '.join(losses[:_MOST_NAMED])}{'; ...' if losses[_MOST_NAMED:] else '.'}")

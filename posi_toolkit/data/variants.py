@@ -88,9 +88,8 @@ def _named(given: Any, rows: Rows, argument: str, example: str) -> list[tuple[Ha
     if hasattr(given, "columns"):
         table = as_table(given, argument)
         return [(name, table.select([j])) for j, name in enumerate(table.names)]
-    parts = (
-        [given] if is_name(given) or (hasattr(given, "name") and not isinstance(given, pd.Index)) else given
-    )
+    one_column = is_name(given) or (hasattr(given, "name") and not isinstance(given, pd.Index))
+    parts = [given] if one_column else given
     if isinstance(parts, list | tuple | pd.Index) or getattr(parts, "dtype", np.dtype(float)).kind in "OU":
         names = [getattr(own, "name", own) for own in parts]
         if all(map(is_name, names)):

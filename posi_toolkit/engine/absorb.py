@@ -31,7 +31,7 @@ def absorb_effects(fitter: Fitter) -> Fitter:
     if (effects := fitter.sample.effects) is None:
         return fitter
     within, none = Within(effects, fitter.sample.weights[None]), np.zeros(len(fitter.columns), bool)
-    jackknife, rank = [way.absorbed(within) for way in fitter.ways[:2]], int(within.ranks()[0])
+    jackknife, rank = [way.absorbed(within) for way in fitter.ways], int(within.ranks()[0])
     return _without(fitter, Absorbed(none, within, rank, jackknife, fitter.noise_floor, fitter.ways))
 
 

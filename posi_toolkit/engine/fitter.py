@@ -1,8 +1,9 @@
 """Fits any subsets of a design's columns, through the one kernel."""
 
+import itertools
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -161,36 +162,42 @@ class Fitter:
         request, kept = self._request(block, added, responses), 1
         if contrasts is not None:
             request, kept = request.of_contrasts(contrasts), max(len(contrasts), request.width)
-        problem, profiled = self.problem(directions, request.models.observations), None
-        if self.sample.effects is not None:
-            eta = self.start_eta if responses is None else None
-            profiled = Profiled.of(request, self.sample, self.columns, problem, eta)
-            request = profiled.request
-        runs, models, n = [], request.for_kernel(), len(self.sample)
-        for position, way in enumerate(self.ways):
-            absorbed: Floats = np.zeros((0, 2, n))
-            if position < 2 and profiled:  # the intersections of two-way clusters need no jackknife
-                absorbed = way.absorbed(profiled.found.within)
-            elif self.absorbed and position < len(self.absorbed.jackknife):
-                absorbed = self.absorbed.jackknife[position]
-            workspace = allocate(way.sample, way.index, request.width, kept, self.penalty)
-            table = np.empty((len(request.model), state.N_FIELDS))
-            units = np.empty(
-                (len(table), way.sample.n_units if directions and position < 2 else 0), np.float32
-            )
-            rows = np.empty((len(block.sizes) if by_row else 0, len(FittedRows._fields), n))
-            fit_models(
-                problem, *workspace, read_only(self.columns), models, read_only(absorbed), table, units, rows
-            )
-            fits, columns = Fits.of(request.model, request.column, units, table), self.columns
-            if profiled:
-                fits, columns, rows[:, 0] = (
-                    profiled.judged(fits),
-                    models.extra,
-                    profiled.found.eta[: len(rows)],
-                )
-            runs.append(Run(fits, workspace, FittedRows(*rows.swapaxes(0, 1)), columns))
-        return runs
+        problem = self.problem(directions, request.models.observations)
+        call = partial(self._call_kernel, problem, kept=kept, directions=directions, by_row=by_row)
+        if self.sample.effects is None:
+            jackknife = self.absorbed.jackknife if self.absorbed else ()
+            return [
+                call(request, *own) for own in itertools.zip_longest(self.ways, jackknife[: len(self.ways)])
+            ]
+        eta = self.start_eta if responses is None else None
+        profiled = Profiled.of(request, self.sample, self.columns, problem, eta)
+        runs = [call(profiled.request, way, way.absorbed(profiled.found.within)) for way in self.ways]
+        for run in runs:
+            run.rows.eta[:] = profiled.found.eta[: len(run.rows.eta)]
+        columns = profiled.request.models.extra
+        return [run._replace(fits=profiled.judged(run.fits), columns=columns) for run in runs]
+
+    def _call_kernel(
+        self,
+        problem: state.Problem,
+        request: Request,
+        way: Way,
+        jackknife: Floats | None,
+        *,
+        kept: int,
+        directions: bool,
+        by_row: bool,
+    ) -> Run:
+        n, count = len(self.sample), len(request.model)
+        workspace = allocate(way.sample, way.index, request.width, kept, self.penalty)
+        table = np.empty((count, state.N_FIELDS))
+        units = np.empty((count, way.sample.n_units if directions and not way.subtracted else 0), np.float32)
+        rows = np.empty((len(request.models.ranks) if by_row else 0, len(FittedRows._fields), n))
+        absorbed = read_only(np.zeros((0, 2, n)) if jackknife is None else jackknife)
+        given = read_only(self.columns), request.for_kernel(), absorbed
+        fit_models(problem, *workspace, *given, table, units, rows)
+        fits = Fits.of(request.model, request.column, units, table)
+        return Run(fits, workspace, FittedRows(*rows.swapaxes(0, 1)), self.columns)
 
     def _in_parts(
         self, block: Block, added: Added | None, responses: Floats | None, **wanted: Any
@@ -217,9 +224,8 @@ class Fitter:
         start, rank = np.r_[self._start, np.zeros(len(extra))], self.absorbed.rank if self.absorbed else 0
         request = Request.of(self.present(block), extra, observations, start, covered, self.declared, rank)
         if responses is not None and self.intercept:
-            request.models.start[request.models.bounds[:-1]] = [
-                starting_level(sample.family, *own) for own in observations
-            ]
+            levels = [starting_level(sample.family, *own) for own in observations]
+            request.models.start[request.models.bounds[:-1]] = levels
         return request
 
     def sample_of(self, model: Sequence[int] | Integers, added: Added | None = None) -> Sample:
@@ -261,8 +267,9 @@ class Fitter:
     @cached_property
     def ways(self) -> Sequence[Way]:
         """The sets of units that the variances are summed over."""
-        inherited = self.absorbed is not None and self.absorbed.ways and self.sample.clusters is not None
-        return self.absorbed.ways if inherited and self.absorbed else ways_of(self.sample)
+        if self.absorbed and self.absorbed.ways and self.sample.clusters is not None:
+            return self.absorbed.ways
+        return ways_of(self.sample)
 
     @cached_property
     def noise_floor(self) -> float:
@@ -279,11 +286,8 @@ class Fitter:
     def _start(self) -> Floats:
         if self.start is not None:
             return self.start
-        return np.where(
-            np.arange(len(self.columns)) < self.intercept,
-            starting_level(self.sample.family, *self._observations[0]),
-            0.0,
-        )
+        level = starting_level(self.sample.family, *self._observations[0]) if self.intercept else 0.0
+        return np.where(np.arange(len(self.columns)) == 0, level, 0.0)
 
     @cached_property
     def _dispersion(self) -> int:

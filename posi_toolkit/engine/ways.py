@@ -27,6 +27,7 @@ class Way:
     straddling: Booleans | None = None  # by level
     coarsest: int | None = None  # that factor
     cell_starts: Integers | None = None  # among the clusters' members, which are then sorted by its level
+    subtracted: bool = False  # whether the clusters are the intersections of two sets, which need no draws
 
     @classmethod
     def of(cls, sample: Sample) -> Self:
@@ -50,6 +51,8 @@ class Way:
         """For each set of curvatures, the rows' leverage among the effects, and their cells' weights."""
         curvature, codes = within.weights, within.effects.codes
         found, each = np.zeros((len(curvature), 2, len(codes))), curvature / self.sample.repeats
+        if self.subtracted:  # nor a jackknife
+            return found
         room, inverse = np.ones(curvature.shape), ratio(np.ones(1), within.totals)
         for factor, levels in enumerate(codes.T):
             share = each * inverse.take(levels, axis=1)
@@ -73,4 +76,8 @@ def ways_of(sample: Sample) -> list[Way]:
         return [Way.of(sample)]
     first, second = sample.clusters, sample.second_clusters
     both = np.unique(first * (second.max() + 1) + second, return_inverse=True)[1]
-    return [Way.of(sample.clustered_by(own)) for own in (first, second, both)]
+    cells = sample.clustered_by(both)
+    return [
+        *(Way.of(sample.clustered_by(own)) for own in (first, second)),
+        Way(cells, index_rows(cells), subtracted=True),
+    ]
