@@ -1,20 +1,22 @@
 """Fits any subsets of a design's columns, through the one kernel."""
 
+import itertools
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
-from ..arrays import Booleans, Floats, Integers, blocks, joined, ratio, read_only
+from ..arrays import Booleans, Floats, Integers, blocks, joined, read_only
 from ..kernels import state
 from ..kernels.loops import derivative_loop, value_loop
 from ..kernels.models import fit_models
 from ..losses import Dispersion, Gaussian, SingleIndex
 from ..models import Block, Design, Sample
 from .fits import Added, Fits, FittedRows
+from .observations import observations_of, rounding_of, starting_level, with_responses
 from .profiled import Profiled
 from .projection import Projection
 from .request import Request
@@ -31,7 +33,6 @@ EXACT, QUICK = 1e-10, 1e-6
 _DISPERSIONS = {Dispersion.PEARSON: state.PEARSON, Dispersion.RATIO: state.RATIO, Dispersion.ONE: state.UNIT}
 _STEP_LIMIT = 0.02  # a converged step changes no row's log curvature by more
 _PROFILED_CELLS = 2**18  # of the models whose effects are fitted side by side
-_SLOPE_ROUNDING, _PREDICTOR_ROUNDING = 1e-11, 1e-14  # relative, once a fit has converged
 
 
 class Absorbed(NamedTuple):
@@ -161,36 +162,42 @@ class Fitter:
         request, kept = self._request(block, added, responses), 1
         if contrasts is not None:
             request, kept = request.of_contrasts(contrasts), max(len(contrasts), request.width)
-        problem, profiled = self.problem(directions, request.models.observations), None
-        if self.sample.effects is not None:
-            eta = self.start_eta if responses is None else None
-            profiled = Profiled.of(request, self.sample, self.columns, problem, eta)
-            request = profiled.request
-        runs, models, n = [], request.for_kernel(), len(self.sample)
-        for position, way in enumerate(self.ways):
-            absorbed: Floats = np.zeros((0, 2, n))
-            if position < 2 and profiled:  # the intersections of two-way clusters need no jackknife
-                absorbed = way.absorbed(profiled.found.within)
-            elif self.absorbed and position < len(self.absorbed.jackknife):
-                absorbed = self.absorbed.jackknife[position]
-            workspace = allocate(way.sample, way.index, request.width, kept, self.penalty)
-            table = np.empty((len(request.model), state.N_FIELDS))
-            units = np.empty(
-                (len(table), way.sample.n_units if directions and position < 2 else 0), np.float32
-            )
-            rows = np.empty((len(block.sizes) if by_row else 0, len(FittedRows._fields), n))
-            fit_models(
-                problem, *workspace, read_only(self.columns), models, read_only(absorbed), table, units, rows
-            )
-            fits, columns = Fits.of(request.model, request.column, units, table), self.columns
-            if profiled:
-                fits, columns, rows[:, 0] = (
-                    profiled.judged(fits),
-                    models.extra,
-                    profiled.found.eta[: len(rows)],
-                )
-            runs.append(Run(fits, workspace, FittedRows(*rows.swapaxes(0, 1)), columns))
-        return runs
+        problem = self.problem(directions, request.models.observations)
+        call = partial(self._call_kernel, problem, kept=kept, directions=directions, by_row=by_row)
+        if self.sample.effects is None:
+            jackknife = self.absorbed.jackknife if self.absorbed else ()
+            return [
+                call(request, *own) for own in itertools.zip_longest(self.ways, jackknife[: len(self.ways)])
+            ]
+        eta = self.start_eta if responses is None else None
+        profiled = Profiled.of(request, self.sample, self.columns, problem, eta)
+        runs = [call(profiled.request, way, way.absorbed(profiled.found.within)) for way in self.ways]
+        for run in runs:
+            run.rows.eta[:] = profiled.found.eta[: len(run.rows.eta)]
+        columns = profiled.request.models.extra
+        return [run._replace(fits=profiled.judged(run.fits), columns=columns) for run in runs]
+
+    def _call_kernel(
+        self,
+        problem: state.Problem,
+        request: Request,
+        way: Way,
+        jackknife: Floats | None,
+        *,
+        kept: int,
+        directions: bool,
+        by_row: bool,
+    ) -> Run:
+        n, count = len(self.sample), len(request.model)
+        workspace = allocate(way.sample, way.index, request.width, kept, self.penalty)
+        table = np.empty((count, state.N_FIELDS))
+        units = np.empty((count, way.sample.n_units if directions and not way.subtracted else 0), np.float32)
+        rows = np.empty((len(request.models.ranks) if by_row else 0, len(FittedRows._fields), n))
+        absorbed = read_only(np.zeros((0, 2, n)) if jackknife is None else jackknife)
+        given = read_only(self.columns), request.for_kernel(), absorbed
+        fit_models(problem, *workspace, *given, table, units, rows)
+        fits = Fits.of(request.model, request.column, units, table)
+        return Run(fits, workspace, FittedRows(*rows.swapaxes(0, 1)), self.columns)
 
     def _in_parts(
         self, block: Block, added: Added | None, responses: Floats | None, **wanted: Any
@@ -209,15 +216,16 @@ class Fitter:
     def _request(self, block: Block, added: Added | None, responses: Floats | None) -> Request:
         sample, observations = self.sample, self._observations
         if sample.varies_by_model:
-            observations = np.array([_observations_of(self.sample_of(own, added)) for own in block.models()])
+            observations = np.array([observations_of(self.sample_of(own, added)) for own in block.models()])
         if responses is not None:
-            observations = _with_responses(observations, responses, sample)
+            observations = with_responses(observations, responses, sample)
         extra = np.zeros((0, len(sample))) if added is None else added.every
         covered = np.r_[self.covered, np.arange(len(extra)) < (0 if added is None else len(added.values))]
         start, rank = np.r_[self._start, np.zeros(len(extra))], self.absorbed.rank if self.absorbed else 0
         request = Request.of(self.present(block), extra, observations, start, covered, self.declared, rank)
         if responses is not None and self.intercept:
-            request.models.start[request.models.bounds[:-1]] = list(map(self._level, observations))
+            levels = [starting_level(sample.family, *own) for own in observations]
+            request.models.start[request.models.bounds[:-1]] = levels
         return request
 
     def sample_of(self, model: Sequence[int] | Integers, added: Added | None = None) -> Sample:
@@ -236,7 +244,7 @@ class Fitter:
         sample, family, single = self.sample, self.sample.family, self._single_index
         floor, with_effects = self.noise_floor, sample.effects is not None
         if observations is not None and observations is not self._observations:
-            floor = max(map(self._noise_floor, observations))
+            floor = max(rounding_of(family, own, self.intercept or with_effects) for own in observations)
         return state.Problem(
             derivative_loop=derivative_loop(single.pointwise_derivatives).address if single else 0,
             value_loop=value_loop(single.pointwise_value).address if single else 0,
@@ -259,44 +267,27 @@ class Fitter:
     @cached_property
     def ways(self) -> Sequence[Way]:
         """The sets of units that the variances are summed over."""
-        inherited = self.absorbed is not None and self.absorbed.ways and self.sample.clusters is not None
-        return self.absorbed.ways if inherited and self.absorbed else ways_of(self.sample)
+        if self.absorbed and self.absorbed.ways and self.sample.clusters is not None:
+            return self.absorbed.ways
+        return ways_of(self.sample)
 
     @cached_property
     def noise_floor(self) -> float:
         """The sum of squared slopes below which a fit is perfect but for rounding."""
-        return self._noise_floor(self._observations[0])
-
-    def _noise_floor(self, observations: Floats) -> float:
-        if self._single_index is None:
-            return 0.0
-        y, weights, offset = observations
-        eta = offset + self._level(observations)
-        slope, curve = self._single_index.derivatives(eta, y)
-        size = np.abs(eta) + (0.0 if self.sample.family.in_response_units else 1.0)
-        with np.errstate(all="ignore"):  # an extreme offset can overflow here, and still be fitted
-            rounding = _SLOPE_ROUNDING * np.abs(slope) + _PREDICTOR_ROUNDING * np.abs(curve) * size
-            floor = np.sum((weights * rounding) ** 2)
-        return float(np.nan_to_num(floor, posinf=0.0)) + (self.absorbed.noise_floor if self.absorbed else 0.0)
+        has_level = self.intercept or self.sample.effects is not None
+        before = self.absorbed.noise_floor if self.absorbed else 0.0
+        return rounding_of(self.sample.family, self._observations[0], has_level) + before
 
     @property
     def _single_index(self) -> SingleIndex | None:
         return self.sample.family if isinstance(self.sample.family, SingleIndex) else None
 
-    def _level(self, observations: Floats) -> float:
-        """A constant to start from, if the models have one."""
-        y, weights, offset = observations
-        if not (self.intercept or self.sample.effects) or self._single_index is None or not weights.any():
-            return 0.0
-        return self._single_index.start(y, weights) - float(offset.mean())
-
     @cached_property
     def _start(self) -> Floats:
         if self.start is not None:
             return self.start
-        return np.where(
-            np.arange(len(self.columns)) < self.intercept, self._level(self._observations[0]), 0.0
-        )
+        level = starting_level(self.sample.family, *self._observations[0]) if self.intercept else 0.0
+        return np.where(np.arange(len(self.columns)) == 0, level, 0.0)
 
     @cached_property
     def _dispersion(self) -> int:
@@ -304,21 +295,4 @@ class Fitter:
 
     @cached_property
     def _observations(self) -> Floats:
-        return np.array([_observations_of(self.sample)])
-
-
-def _observations_of(sample: Sample) -> tuple[Floats, Floats, Floats]:
-    # A conditional likelihood ignores a constant, which could only overflow.
-    offset = sample.offset - sample.offset.mean() if sample.family.conditional else sample.offset
-    return sample.y, sample.weights, offset
-
-
-def _with_responses(observations: Floats, responses: Floats, sample: Sample) -> Floats:
-    """A gap gets no weight, and the rest still average 1."""
-    found, gaps = np.empty((len(responses), *observations.shape[1:])), np.isnan(responses)
-    found[:], found[:, 0] = observations, responses
-    for (y, weights, _), lacking in zip(found, gaps, strict=True):
-        if lacking.any():
-            y[lacking], weights[lacking] = np.nan_to_num(y[lacking.argmin()]), 0.0
-            weights *= ratio(sample.repeats @ (weights > 0), weights.sum())
-    return found
+        return np.array([observations_of(self.sample)])
