@@ -20,7 +20,7 @@ print(genes.summary())
 genes.plot()
 
 # `estimate` is the log fold change, as limma gives it. So few samples say little of one gene's variance, so
-# the genes borrow from each other. How far the two groups' variances differ is estimated too, and not assumed.
+# the genes borrow from each other. How far the two groups' variances differ is estimated, not assumed.
 # The intervals hold for all 6,830 genes at once. A list for follow-up can afford a few false entries:
 
 print("Any false gene, chance 5%:", len(genes.selected()))

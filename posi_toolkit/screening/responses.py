@@ -26,7 +26,7 @@ from .response_fits import ResponseFits
 from .response_permutation import FocusPermutation
 from .response_tests import borrowing, tests_of
 
-_CELLS = 2**21
+_CELLS = 2**25
 _NEARLY_ONE = 1 - 1e-15
 
 
