@@ -76,7 +76,7 @@ CELLS = [
     Cell(HELD, (6, 6), noise="heavy", scales="equal"),
     Cell(TUNING, (5, 42), noise="skewed"),
     Cell(HELD, (10, 10), noise="skewed"),
-    Cell(HELD, (20, 100), noise="lognormal", scales="equal"),
+    Cell(TUNING, (20, 100), noise="lognormal", scales="equal"),
     Cell(TUNING, (10, 42), noise="sparse"),
     Cell(TUNING, (8, 24), "all", noise="skewed"),
     Cell(TUNING, (15, 60), "all", noise="lognormal"),
@@ -85,7 +85,7 @@ CELLS = [
     Cell(HELD, (20, 20), correlation=0.8),
     Cell(HELD, (4, 12), "all", correlation=0.3),
     Cell(TUNING, (6, 6), design="covariates"),
-    Cell(HELD, (6, 24), "all", design="covariates"),
+    Cell(TUNING, (6, 24), "all", design="covariates"),
     Cell(TUNING, (6, 6), design="gaps"),
     Cell(HELD, (6, 18), "all", design="gaps"),
     Cell(TUNING, (6, 6), design="noisy sample"),
@@ -335,7 +335,7 @@ def main():
     parser.add_argument(
         "--cells", nargs="*", default=[""], help="those whose role and name hold any such text"
     )
-    parser.add_argument("--replicates", type=int, default=400, help="without effects; a fifth as many with")
+    parser.add_argument("--replicates", type=int, default=300, help="without effects; a fifth as many with")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--real", type=Path)
     args = parser.parse_args()

@@ -21,6 +21,7 @@ _FLOOR = 1e-8  # of a response's pooled variance: a side with no spread at all i
 _CENTRE_COST = 2.0  # the prior's centre is as unsure as one response's variance, times this over their number
 _CORRELATION_POWER = 1.5
 _SKEWNESS_COST = 1.5  # for what a sample's skewness, and a first-order term, fall short by
+_MUCH_SKEWNESS = 0.3  # of an estimate: from here on, no variance below the pooled one is believed
 _CURVING_COST = 2.5  # the log of a mean is biased as well as skewed, and its sandwich is bounded
 _MIXED_PAST = 2.0  # a smaller statistic takes its tail from the one t law
 _FAR_TAIL, _LEAST_DEVIATE = 0.025, 2.5  # the t law is matched at this tail over the number of responses
@@ -73,9 +74,12 @@ def borrow(
     found = found._replace(std_error=std_error, df=np.minimum(1 / (1 / matched_df + added), most))
 
     deviates, far = found.normal_score, np.flatnonzero(np.abs(found.statistic) > _MIXED_PAST)
-    sizes, added = np.abs(found.estimate / unit)[far], (added * (lean * found.estimate > 0))[far]
-    class_df = np.minimum(1 / (1 / classes.df[:, far] + added), most[far])
-    tails = classes.chances[:, far] * stdtr(class_df, -sizes / np.sqrt(classes.variance[:, far]))
+    sizes, longer = np.abs(found.estimate / unit)[far], (lean * found.estimate > 0)[far]
+    class_df = np.minimum(1 / (1 / classes.df[:, far] + added[far] * longer), most[far])
+    # Under much skewness, a side that lacks its rare large values seems both shifted and quiet.
+    distrust = min((shape.skewness / _MUCH_SKEWNESS) ** 2, 1.0) * (shape.skewness * found.estimate[far] < 0)
+    variances = classes.variance[:, far] + distrust * np.maximum(1 - classes.variance[:, far], 0.0)
+    tails = classes.chances[:, far] * stdtr(class_df, -sizes / np.sqrt(variances))
     deviates[far] = np.copysign(normal_scale(tails.sum(axis=0), sizes), deviates[far])
     return found, deviates
 

@@ -19,7 +19,7 @@ _RESIDUALS_WORTH = 100.0  # in effective units, as the pooled variance is in `gu
 class Likeness(NamedTuple):
     """What all the responses have in common."""
 
-    noise: Floats  # each unit's variance against the others', as far as the other responses cannot show it
+    noise: Floats  # each unit's variance against the others'
     correlation: float  # the mean squared one between two responses
     normality: float  # the share of a variance's degrees of freedom that the residuals' kurtosis leaves
     probes: Floats  # at length 1; none if they are too few to go by
@@ -33,7 +33,8 @@ class Likeness(NamedTuple):
         masses, room = geometry.masses[0] / geometry.masses.sum(), geometry.room[0] * probes.any(axis=0)
         noise, quieting, normality = _likely_noise(geometry), np.ones(len(masses)), 1.0
         if len(probes) >= _FEWEST_PROBES:
-            noise, quieting = np.ones(len(masses)), 1 / _noise(ratio(np.square(probes), room))
+            noise = _noise(ratio(np.square(probes), room))
+            quieting = 1 / noise
             normality = _normality(np.square(probes) * quieting, room, geometry.members)
         # Few influences span too few dimensions to show how responses correlate, so every unit helps.
         pooled = _RESIDUALS_WORTH / (_RESIDUALS_WORTH + masses.sum() ** 2 / np.square(masses).sum())

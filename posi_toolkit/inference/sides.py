@@ -154,6 +154,16 @@ class Geometry:
         [masses] = self.masses / self.masses.sum()
         return np.minimum(ratio(concentration(masses), concentration(masses * noise)), 1.0)
 
+    def shortfall(self, noise: Floats) -> float:
+        """What the sandwich must be multiplied by, at least 1, if the units' variances go as `noise`.
+
+        Covariates spread a noisy unit's error over the others' residuals, where it counts for less.
+        """
+        by_row = noise if self.sample.clusters is None else noise[self.sample.clusters]
+        basis, fitted, true = self.basis[0], self._fitted[0], self.masses[0] * noise
+        returned = (fitted * ((basis * by_row) @ basis.T @ fitted - 2 * noise * fitted)).sum(axis=0)
+        return max(float(true.sum() / ((true + returned) @ self._enlargement[0] ** 2)), 1.0)
+
     def lightness(self) -> Floats:
         """Each side's degrees of freedom by the spread of its logarithm, against Satterthwaite's.
 

@@ -23,7 +23,9 @@ def borrowing(fitted: Fitted, geometries: list[Geometry], likeness: Likeness) ->
         if len(which := np.flatnonzero(fitted.borrows[:, line])):
             own = which, line
             sides = entries(fitted.sides, own)
-            sides = sides._replace(df=sides.df * geometry.evenness(likeness.noise))
+            sides = sides._replace(observed=sides.observed * geometry.shortfall(likeness.noise))
+            if not len(likeness.probes):  # otherwise uneven noise shows in the spread of the variances
+                sides = sides._replace(df=sides.df * geometry.evenness(likeness.noise))
             trends = _trends(sides.rest, fitted.level[which])
             shape = _shape(geometry, leading, likeness)
             found, deviates[own] = borrow(entries(fitted.wald, own), sides, trends, likeness, shape)
