@@ -10,10 +10,13 @@ import numpy as np
 from scipy.special import betaln, digamma, fdtri, gammaln
 
 from ..arrays import Floats
+from ..tolerances import TINY_SINGLE
 from .likeness import Likeness
 from .sides import df_with_log_spread, log_spread
 
-_GRID = np.arange(-3.0, 4.0)  # of log ratios about the centre, in standard errors of one response's
+# The grid of log ratios is in standard errors of one response's. It reaches as far as a few responses do.
+_LEAST_STEPS, _MOST_STEPS, _FEW = 3, 12, 3
+_FARTHEST = 3.5  # from the centre: a response beyond that is a loner
 _WIDEST_STEP = 1.3
 _SAME = 1e-9  # of two log variances
 _SLACK = 3.0  # standard errors of the ratios' spread, below which it does not say which side moves
@@ -52,7 +55,8 @@ def classify(own: Variances, alone: tuple[Floats, Floats], trends: Floats, liken
     if np.abs(log_ratios).max() > _SAME:
         centre = np.median(log_ratios) - _log_median(typical)
         step = min(np.sqrt(log_spread(typical).sum()), _WIDEST_STEP)
-    grid, moves = (centre + step * _GRID)[:, None], _moves(logs, typical)
+    places, moves = _places(log_ratios - centre, step), _moves(logs, typical)
+    grid = (centre + step * places)[:, None]
     log_scales = log_pooled + np.log(squares @ np.exp(-centre * moves) / total)
     prior_df, log_prior = _scale_prior(log_scales, total, trends, likeness.correlation)
 
@@ -72,11 +76,25 @@ def classify(own: Variances, alone: tuple[Floats, Floats], trends: Floats, liken
         gain = _log_f(from_median, likeness.normality * typical) - _log_f(from_median, typical)
         for_sizes = np.vstack([likelihood[:-1] * np.exp(np.minimum(gain, np.log(_RANGE))), likelihood[-1]])
 
-    joint = _sizes(for_sizes)[:, None] * likelihood
+    sizes = _sizes(for_sizes, places)
+    # The prior scale was found as if every ratio were the central one, and their spread added to it.
+    added = sizes[:-1] @ np.log(np.exp((grid - centre) * moves) @ typical / typical.sum()) / sizes[:-1].sum()
+    sums += prior * np.expm1(-added)
+    joint = (sizes + np.sqrt(sizes) / 2)[:, None] * likelihood  # a rare class sets the tail, so it errs high
     variance = np.vstack([np.exp(grid * moves) @ shares.T * sums / joint_df, alone[0]])
     return Classes(
         variance, np.vstack([np.broadcast_to(joint_df, sums.shape), alone[1]]), joint / joint.sum(0)
     )
+
+
+def _places(log_ratios: Floats, step: float) -> Floats:
+    """The grid, in steps from its centre."""
+    if not step:
+        return np.zeros(1)
+    low, high = np.partition(log_ratios, [_FEW - 1, -_FEW])[[_FEW - 1, -_FEW]]
+    steps = np.minimum(np.ceil(np.array([-low, high]) / step), _FARTHEST // step)
+    below, above = np.clip(steps, _LEAST_STEPS, _MOST_STEPS)
+    return np.arange(-below, above + 1)
 
 
 def _moves(logs: Floats, df: Floats) -> Floats:
@@ -106,12 +124,13 @@ def _scale_prior(log_scales: Floats, df: Floats, trends: Floats, correlation: fl
     return prior_df, fitted + digamma(prior_df / 2) - np.log(prior_df / 2)
 
 
-def _sizes(likelihood: Floats) -> Floats:
+def _sizes(likelihood: Floats, places: Floats) -> Floats:
     """About how many responses each class has, by EM."""
-    added = np.r_[np.full(len(_GRID), _GRID_COUNT), _LONER_COUNT]
-    sizes = np.r_[np.exp(-np.abs(_GRID)), _GRID_COUNT]
+    added = np.r_[np.full(len(places), _GRID_COUNT), _LONER_COUNT]
+    sizes = np.r_[np.exp(-np.abs(places)), _GRID_COUNT]
+    single = likelihood.astype(np.float32) + np.float32(TINY_SINGLE)
     for _ in range(_ROUNDS):
-        sizes = added + sizes * (likelihood @ (1 / (sizes @ likelihood)))
+        sizes = added + sizes * (single @ (1 / (sizes.astype(np.float32) @ single)))
     return sizes
 
 
