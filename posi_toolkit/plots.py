@@ -74,7 +74,7 @@ def curve(table: pd.DataFrame, choices: Sequence[Hashable], name: Hashable, leve
     edges = np.arange(count + 1) + 0.5
 
     def steps(column: str) -> Floats:
-        values = np.clip(table[column].to_numpy(), low, high)
+        values = np.clip(table[column].where(table.estimate.notna()).to_numpy(), low, high)
         return np.r_[values, values[-1]]
 
     band: dict[str, Any] = {"step": "post", "linewidth": 0, "rasterized": many}
@@ -99,7 +99,10 @@ def curve(table: pd.DataFrame, choices: Sequence[Hashable], name: Hashable, leve
     ax.tick_params(axis="y", which="minor", length=0)
     ax.spines["left"].set_bounds(low, high)
     ax.xaxis.set_major_locator(ticker.MaxNLocator(8, integer=True, steps=_STEPS))
-    ax.set(xlim=(0.5, count + 0.5), ylim=(bottom, high), xlabel="Specification, by rank of estimate")
+    unfitted = f"; the last {table.estimate.isna().sum():,} have none" if table.estimate.isna().any() else ""
+    ax.set(
+        xlim=(0.5, count + 0.5), ylim=(bottom, high), xlabel=f"Specification, by rank of estimate{unfitted}"
+    )
     ax.set_ylabel(f"Coefficient of {name}", **_AS_TEXT)
     # Beside the curve's own numbers, however long the names below them are.
     beside = transforms.offset_copy(ax.get_yaxis_transform(), ax.figure, x=-46, units="points")

@@ -103,3 +103,8 @@ def test_in_a_region_a_contrast_has_its_own_degrees_of_freedom():
 def test_a_contrast_that_cannot_be_covered_is_refused(options, message):
     with pytest.raises(pt.InputError, match=message):
         pt.posi("y ~ a + b + c", data=table(), **options)
+
+
+def test_a_contrast_that_a_constraint_fixes_has_no_test():
+    found = pt.fit("y ~ a + b + c", data=table(), constraints="a = b").conf_int(contrasts=["a - b", "a - c"])
+    assert found.status[-2:].tolist() == ["fixed", "ok"] and found.p_value["a - b"] == 1

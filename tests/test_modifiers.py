@@ -126,3 +126,10 @@ def test_a_small_noisy_group_leaves_few_degrees_of_freedom():
         < 25 / 3
         < np.median(pt.screen(X, rng.normal(size=100), interact=exposed, n_resamples=0)._found.estimates.df)
     )
+
+
+@pytest.mark.parametrize("dtype", ["float32", "Float32", "float64"])
+def test_a_marker_that_was_held_in_single_precision_is_cut_as_named(dtype):
+    x = pd.Series(np.tile([0.1, 0.2, 0.3, 0.4, 0.5], 20), dtype="float32").astype(dtype)
+    for name, column in pt.cutpoints(x).items():
+        assert column.sum() == (x > float(name.removeprefix("x > "))).sum()

@@ -278,3 +278,29 @@ def test_two_way_clusters_serve_searches_and_screens_but_cannot_be_split():
     ):
         with pytest.raises(pt.InputError, match="Two-way clusters"):
             call()
+
+
+def test_rows_that_two_factors_separate_together_are_set_aside_and_predicted_at_zero():
+    rng, worker = np.random.default_rng(0), np.arange(480) // 4
+    firm = np.where(rng.random(480) < 0.05, rng.integers(20, size=480), worker % 20)
+    d = pd.DataFrame({"worker": worker, "firm": firm, "a": rng.normal(size=480)})
+    d["visits"] = rng.poisson(np.exp(0.3 * d.a - 0.5))
+    found = pt.fit("visits ~ a", data=d, family="poisson", absorb=["worker", "firm"])
+    written = pt.fit("visits ~ a + C(worker) + C(firm)", data=d, family="poisson")
+    assert ((written.predict() < 1e-6) & (d.groupby("worker").visits.transform("sum") > 0)).any()
+    assert_allclose(found.coef.a, written.coef.a, rtol=1e-6)
+    for predicted in (found.predict(), found.predict(d)):
+        assert_allclose(predicted, written.predict(), atol=1e-5)
+
+
+def test_levels_that_no_rows_link_have_no_prediction():
+    d = pd.concat([panel(), panel(seed=1).eval("firm = firm + 40\nyear = year + 14")], ignore_index=True)
+    new = pd.DataFrame({"a": 0.0, "firm": [3, 3, 43, None], "year": [2, 16, 16, 2]})
+    assert pt.fit("y ~ a", data=d, absorb=BOTH).predict(new).isna().tolist() == [False, True, False, True]
+
+
+def test_a_path_with_too_few_rows_a_level_gets_a_status():
+    d = panel().assign(early=lambda d: d.ill.where(d.year < 3))
+    paths = {"responses": ["early"], "subsets": {"first": d.year < 2, "half": d.firm < 20}}
+    table = pt.posi("ill ~ a", data=d, family="probit", absorb="firm", **paths, **DRAWS).to_frame()
+    assert table.status.tolist() == ["ok", "too few rows", "ok", *["too few rows"] * 3]

@@ -134,3 +134,17 @@ def test_it_reports_plots_and_saves(tmp_path):
     fits["weight"].save(path)
     with pytest.raises(pt.InputError, match="Load it with data="):
         pt.simultaneous([pt.load(path)])
+
+
+def test_every_pair_of_fits_must_match():
+    d = trial()
+    young, old = d[d.age < 0], d[d.age >= 0]
+    twice = d.set_index("ward", drop=False).sort_index()
+    for tables, options in [
+        ((old, d, young.reset_index(drop=True)), {}),
+        ((young, old, old.assign(times=1)), {"counts": "times"}),
+        ((young, old, old.assign(ward=old.ward // 2)[1:]), {"cluster": "ward"}),
+        ((twice, twice.sort_values("age").sort_index(kind="stable")), {}),
+    ]:
+        with pytest.raises(pt.InputError, match="The fits"):
+            pt.simultaneous([pt.fit("weight ~ arm", data=own, **options) for own in tables])

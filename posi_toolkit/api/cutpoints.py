@@ -59,7 +59,9 @@ def cutpoints(x: Any, *, lower: float = 0.1, upper: float = 0.9, max_cuts: int =
         )
     labels, parts = [], []
     for j, name in enumerate(names):
-        values = as_numbers(table.column(j), name)
+        values = as_numbers(column := table.column(j), name)
+        if column.dtype in (np.float32, np.float16):  # as its values print, and as NumPy compares them
+            values = column.astype(str).astype(float)
         cuts = _cuts(values, name, lower, upper, most)
         labels += [f"{name} > {np.format_float_positional(cut, trim='-')}" for cut in cuts]
         parts.append(np.where(np.isnan(values), np.float32("nan"), values > cuts[:, None]))
@@ -85,6 +87,9 @@ def _shortest(low: float, high: float) -> float:
     """The number with the fewest digits from `low` up to, but not including, `high`."""
     exact = Decimal(repr(float(low)))
     for digits in range(1, len(exact.as_tuple().digits)):
-        if (cut := float(Context(digits, ROUND_CEILING).plus(exact))) < high:
+        cut = float(Context(digits, ROUND_CEILING).plus(exact))
+        with np.errstate(over="ignore"):  # single precision, perhaps widened since, must agree too
+            below = cut < high and float(np.float32(cut)) != high
+        if below:
             return cut + 0.0
     return low + 0.0

@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Booleans
+from ..errors import NothingToFit
 from ..losses import Poisson
 from ..models import Design, Sample
+from .units import MANY_LEVELS, MANY_STRATA, refuse_small_groups
 
 
 def subset_of(design: Design, mask: Booleans) -> Design:
@@ -20,7 +22,25 @@ def subset_of(design: Design, mask: Booleans) -> Design:
     part = replace(
         part, weights=part.weights * (part.repeats.sum() / part.weights.sum()), dropped=0, missing={}
     )
-    return replace(design, sample=part, columns=design.columns.take(rows, axis=1))
+    subset = replace(design, sample=part, columns=design.columns.take(rows, axis=1))
+    try:
+        _refuse_small_groups(subset)
+    except NothingToFit:
+        return without_rows(design)
+    return subset
+
+
+def _refuse_small_groups(design: Design) -> None:
+    """A subset may leave too few rows to each level, though the whole sample has enough."""
+    sample = design.sample
+    if not sample.family.biased_by_groups:
+        return
+    for levels, codes in [] if sample.effects is None else sample.effects.own_codes():
+        refuse_small_groups(sample, levels.name, len(np.unique(codes)), MANY_STRATA)
+    factors = [(term.columns, MANY_LEVELS) for term in design.terms if term.categorical]
+    for columns, many in [*factors, (design.strata_columns, MANY_STRATA)]:
+        present = 1 + int(design.columns[list(columns)].any(axis=1).sum())
+        refuse_small_groups(sample, "a factor", present, many)
 
 
 def without_rows(design: Design) -> Design:

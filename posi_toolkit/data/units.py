@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..arrays import Integers
 from ..checks import check_whole
-from ..errors import InputError, NothingToFit
+from ..errors import NothingToFit
 from ..losses import Binomial, ConditionalLogit
 from ..models import Design, Sample, straddles
 from ..tables import Column, read_labels
@@ -131,7 +131,7 @@ def refuse_small_groups(sample: Sample, name: Hashable, n_groups: int, many: int
         )
     else:
         remedy = "Use a family that is free of this bias, such as 'gaussian' or 'poisson'"
-    raise InputError(
+    raise NothingToFit(
         f"{name!r} gives an intercept to each of {n_groups:,} groups of {size:.3g} rows on average, which "
         f"biases the other coefficients of family {family.name!r}, however many groups there are. "
         f"{remedy}; or leave their intercepts out, and pass them as cluster=."

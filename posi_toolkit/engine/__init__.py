@@ -5,9 +5,8 @@ from .constraints import Restriction, restrict, unrestricted
 from .cross_products import CrossProducts
 from .fits import NO_COLUMN, Added, Fits
 from .fitter import QUICK, Fitter
-from .fixed_effects import fitted_effects
+from .fixed_effects import FittedEffects
 from .objective import Objective, standardise
-from .profile import FAR
 from .projection import Projection
 from .risk_sets import RiskSetFit, cox_derivatives, risk_sets_near
 from .scores import Residualiser, TwoSums, correlated, tilt_to

@@ -13,12 +13,13 @@ from ..kernels.state import Problem
 from ..losses import SingleIndex
 from ..models import Effects
 from ..tolerances import ALIASED, TINY
+from .separation import FAR, outward, without_separated_rows
 from .within import Within
 
-FAR = 40.0  # a predictor that stands for an infinite one
 _LEAST_TOLERANCE = 1e-8  # on the last step, in standard errors: the kernel takes the coefficients further
 _STALLED = 1e-7  # a squared step, in standard errors, at which rows that still move are separated
 _STEP_ACCURACY = 1e-8, 1e-20  # of the squared step of the effects: in general, and for least squares
+_FADED = 1e-10  # the curvature below which a row that heads out only slows the projections
 _NEAR = 1e-3  # a step after which the columns are projected in full precision
 _VALUE_ROUNDING = 1e-12  # of the size of the objective's terms
 # No row pulls its predictor further than the reach, in a link's units or in mean residuals. It grows with
@@ -53,7 +54,9 @@ def profile(
     If the `problem` allows no iterations, only the effects move.
     """
     (y, weights, eta), shape = rows, columns.shape
-    weights, eta = _without_separated_levels(family, effects, y, weights, eta)
+    sides = outward(family, y)
+    weights = without_separated_rows(effects, sides, weights)
+    eta = np.where(weights < rows[1], FAR * sides, eta)
     within = Within(effects, weights)
     flat = within.centred(columns.reshape(-1, shape[2]))
     columns, first_rank = flat.reshape(shape), np.zeros(len(y), np.int64)
@@ -84,7 +87,7 @@ def profile(
         stalled = decrement <= _STALLED * np.maximum(noise, least_noise)
         small = (decrement <= least) | (stalled & (decrement > previous / 4))
         done |= near & np.isinf(reach) & ~moving.any(axis=1) & (small | (squares <= problem.noise_floor))
-        if done.all() or iteration == max_iterations:
+        if done.all() or iteration == max_iterations or within.failed:
             break
         accepted = ~done if problem.quadratic else ~done & _descends(family, y, weights, eta, move)
         eta, coef = np.where(accepted[:, None], eta + move, eta), coef + step * accepted[:, None]
@@ -92,34 +95,14 @@ def profile(
         reach = np.where(accepted | done, grown, np.minimum(reach, longest) / _GROWTH)
         reach[done], previous = np.inf, np.where(accepted, decrement, np.inf)
         near = near or bool((stalled | (longest < _NEAR * unit)).any())
-        escaping = stalled & ~done & ~(moving & ~_heads_out(family, y, move)).any(axis=1)
-        weights = np.where(moving & escaping[:, None], 0.0, weights)
+        if family.boundaries:
+            leaving = moving & (sides * move > 0) & ~done[:, None]
+            all_that_moves = stalled & (leaving == moving).all(axis=1)
+            faded = curve < _FADED * least_noise[:, None] * weights
+            weights = np.where(leaving & (all_that_moves[:, None] | faded), 0.0, weights)
     lost = (rank < first_rank) & ((weights > 0).sum(axis=1) < before)
     emptied = rows[1].any(axis=1) & ~weights.any(axis=1)
-    return Profile(columns, coef, eta, weights, within, lost | emptied, done)
-
-
-def _without_separated_levels(
-    family: SingleIndex, effects: Effects, y: Floats, weights: Floats, eta: Floats
-) -> tuple[Floats, Floats]:
-    """Drop the levels whose responses all lie at one boundary, such as a firm with no events."""
-    changed = bool(family.boundaries)
-    while changed:
-        changed = False
-        for boundary, side in zip(family.boundaries, (-1, 1), strict=False):
-            others = Within(effects, weights * (y != boundary))
-            dropped = (others.expand(1.0 * (others.totals == 0)) > 0) & (weights > 0)
-            weights, eta = np.where(dropped, 0.0, weights), np.where(dropped, side * FAR, eta)
-            changed |= bool(dropped.any()) and len(family.boundaries) > 1
-    return weights, eta
-
-
-def _heads_out(family: SingleIndex, y: Floats, move: Floats) -> Booleans:
-    """The rows at a boundary whose predictors move towards it."""
-    found = np.zeros(y.shape, bool)
-    for boundary, side in zip(family.boundaries, (-1, 1), strict=False):
-        found |= (y == boundary) & (side * move > 0)
-    return found
+    return Profile(columns, coef, eta, weights, within, lost | emptied, done & (not within.failed))
 
 
 def _descends(family: SingleIndex, y: Floats, weights: Floats, eta: Floats, move: Floats) -> Booleans:

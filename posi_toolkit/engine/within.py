@@ -24,6 +24,7 @@ class Within:
     def __init__(self, effects: Effects, weights: Floats) -> None:
         self.effects, self.weights = effects, read_only(weights)
         self.totals = self.sums(np.ones(weights.shape))  # each level's weight
+        self.failed = False  # whether some solve has run out of steps
 
     def sums(self, values: Floats, weighted: bool = True) -> Floats:
         """Each column's total in each level."""
@@ -42,6 +43,12 @@ class Within:
         """Each column less its fit; zeros where under `aliased` of its sum of squares is left."""
         values = self.centred(values)
         self.remove(values, aliased * self.squares(values))
+        if self.failed:
+            names = listed([factor.name for factor in self.effects.factors])
+            raise InputError(
+                f"Too few rows link the levels of {names} for their effects to be told apart. "
+                "Absorb fewer factors, or keep the rows of well-linked levels."
+            )
         return values
 
     def centred(self, values: Floats) -> Floats:
@@ -56,7 +63,7 @@ class Within:
             subtract_levels(self._codes, self.solve(self.sums(values), tolerance**2 * squares), values)
             before, squares = squares, self.squares(values)
             values[squares <= least] = 0.0
-            if ((squares >= _MUCH_SHORTER * before) | (squares <= least)).all():
+            if self.failed or ((squares >= _MUCH_SHORTER * before) | (squares <= least)).all():
                 break
 
     def squares(self, values: Floats) -> Floats:
@@ -83,20 +90,18 @@ class Within:
             means = left * inverse
             before, size = size, np.einsum("cl,cl->c", left, means) * (step[:, 0] > 0)
             direction = means + ratio(size, before)[:, None] * direction
-        names = listed([factor.name for factor in self.effects.factors])
-        raise InputError(
-            f"Too few rows link the levels of {names} for their effects to be told apart. "
-            "Absorb fewer factors, or keep the rows of well-linked levels."
-        )
+        self.failed = True
+        return found
 
     def ranks(self) -> Integers:
         """The rank of the dummies under each set of weights. Past two factors, it may be too high."""
         spans = itertools.pairwise(self.effects.bounds)
         own = [np.count_nonzero(self.totals[:, first:last], axis=1) for first, last in spans]
-        added = [np.min([self._rank(i, j) - own[i] for i in range(j)], axis=0) for j in range(1, len(own))]
+        added = [np.min([self.rank_of(i, j) - own[i] for i in range(j)], axis=0) for j in range(1, len(own))]
         return sum(added, own[0])
 
-    def _rank(self, one: int, other: int) -> Integers:
+    def rank_of(self, one: int, other: int) -> Integers:
+        """That of two of the factors."""
         found, parents = np.empty(len(self.weights), np.int64), np.empty(self.effects.n_levels, np.int64)
         rank_of_pair(self._codes, one, other, self.weights, parents, found)
         return found

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..arrays import Floats, Integers
 from ..errors import InputError
-from ..models import Design, Sample
+from ..models import INTERCEPT, Design, Sample
 from .units import cluster_sets
 
 _SAME_CLUSTERS = "Fit them all with one cluster=."
@@ -23,22 +23,24 @@ class FitUnits(NamedTuple):
 
 def matched_units(designs: Mapping[Hashable, Design]) -> list[FitUnits]:
     """The units of each fit, in sets that they share. Fits that cannot be matched are refused."""
-    (name, first), *others = designs.items()
-    found = [_units(first.sample)]
-    for other, design in others:
-        pair, sample = f"The fits {name!r} and {other!r}", design.sample
-        if (first.sample.clusters is None) != (sample.clusters is None):
-            raise InputError(
-                f"{pair} have different units: only one has clusters, blocks or small strata. "
-                + _SAME_CLUSTERS
-            )
-        units = _units(sample)
-        if sample.clusters is None:
-            _check_rows(pair, first, design)
-        else:
-            units = FitUnits(
-                dict(zip(_cluster_names(pair, first.sample, sample), units.labels.values(), strict=True))
-            )
+    first, found = next(iter(designs.values())).sample, []
+    earlier: dict[Hashable, Design] = {}  # one fit for each set of rows
+    for name, design in designs.items():
+        sample, units = design.sample, _units(design.sample)
+        alike = {other: own for other, own in earlier.items() if _same_index(own.sample, sample)}
+        for position, (other, own) in enumerate(earlier.items()):
+            pair = f"The fits {other!r} and {name!r}"
+            if (first.clusters is None) != (sample.clusters is None):
+                raise InputError(
+                    f"{pair} differ: only one has clusters, blocks or small strata. {_SAME_CLUSTERS}"
+                )
+            if sample.clusters is None and (not alike or other in alike):
+                _check_rows(pair, own, design)
+            elif sample.clusters is not None and (not alike or other in alike or not position):
+                names = _cluster_names(pair, own, design)
+                if not position:
+                    units = FitUnits(dict(zip(names, units.labels.values(), strict=True)))
+        earlier |= {} if alike else {name: design}
         found.append(units)
     return found
 
@@ -89,13 +91,12 @@ def _check_rows(pair: str, first: Design, second: Design) -> None:
     ]
     if not (one.has_trials or other.has_trials or np.array_equal(counts[0], counts[1])):
         raise InputError(f"{pair} count the same rows differently. Fit them all with one counts=.")
-    if not all(own.index.equals(pd.Index(own.rows)) for own in (one, other)):
+    # Rows that are numbered from 0, or paired by position, may have been filtered or sorted in between.
+    numbered = all(own.index.equals(pd.Index(own.rows)) for own in (one, other))
+    if not numbered and one.index[one.caller_rows].is_unique:
         return
-    # Both are numbered from 0, so a table may have been filtered or sorted, and then numbered again.
     filtered = len(overlap[0]) and _table_length(one) != _table_length(other)
-    mine, theirs = _plain_columns(first), _plain_columns(second)
-    for name in (name for name in mine if name in theirs):
-        left, right = mine[name][overlap[0]], theirs[name][overlap[1]]
+    for name, left, right in _shared_columns(first, second, overlap):
         if not np.array_equal(left, right) and (filtered or np.array_equal(np.sort(left), np.sort(right))):
             raise InputError(
                 f"{pair} have different values of {name!r} in rows with the same index, so those are not "
@@ -108,18 +109,30 @@ def _table_length(sample: Sample) -> int:
     return len(sample.rows[sample.caller_rows]) + sample.dropped
 
 
+def _shared_columns(
+    first: Design, second: Design, overlap: tuple[Integers, Integers]
+) -> list[tuple[Hashable, Floats, Floats]]:
+    """Each column of both fits, with its values in each on the rows that they seem to share."""
+    mine, theirs = _plain_columns(first), _plain_columns(second)
+    return [(name, own[overlap[0]], theirs[name][overlap[1]]) for name, own in mine.items() if name in theirs]
+
+
 def _plain_columns(design: Design) -> dict[Hashable, Floats]:
     """Those that no function computed: one such as center(x) changes with the rows."""
     columns = dict(zip(design.own_names, design.columns, strict=False))
+    columns.pop(INTERCEPT, None)
     if not design.sample.has_trials:
         columns[design.sample.response] = design.sample.y
     return {name: values for name, values in columns.items() if "(" not in str(name)}
 
 
-def _cluster_names(pair: str, first: Sample, sample: Sample) -> list[Hashable]:
-    """For each of a sample's sets of clusters, the name of the same set in the first."""
+def _cluster_names(pair: str, earlier: Design, later: Design) -> list[Hashable]:
+    """For each of a fit's sets of clusters, the name of the same set in an earlier one."""
+    first, sample = earlier.sample, later.sample
     overlap, sizes = _overlap(first, sample), {len(np.unique(own.rows)) for own in (first, sample)}
     same_rows = overlap is not None and sizes == {len(overlap[0])}
+    if overlap is not None and len(overlap[0]) and (shared := _shared_columns(earlier, later, overlap)):
+        same_rows |= all(np.array_equal(left, right) for _, left, right in shared)
     known, found = _labels_by_row(first), []
     for name, labels in _labels_by_row(sample).items():
         agreeing = [

@@ -11,13 +11,15 @@ import pandas as pd
 from ..arrays import Floats, entries
 from ..data import Study, dummies_for, levels_of_new_rows
 from ..data.coefficients import read_constraints
-from ..engine import Fitter, Objective, Restriction, Status, fitted_effects, restrict, unrestricted
+from ..engine import FittedEffects, Fitter, Objective, Restriction, Status, restrict, unrestricted
 from ..errors import InputError
 from ..models import Design
 from ..tables import name_index
 from .estimates import Estimates
 from .joint import Joint
 from .settle import settle_model
+
+_CANCELLED = 1e-10  # what rounding leaves of a combination that the constraints fix
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +67,7 @@ class OneModel:
     def combinations(self, weights: Floats) -> Joint:
         """Of some combinations of the coefficients."""
         fitter, moves = self.restriction.fitter, weights @ self.restriction.basis
+        moves[np.abs(moves) <= _CANCELLED * (np.abs(weights) @ np.abs(self.restriction.basis))] = 0.0
         joint, fixed = Joint.of(fitter, range(moves.shape[1]), moves), ~moves.any(axis=1)
         estimate = np.where(fixed, 0.0, joint.fits.estimate) + weights @ self.restriction.origin
         return joint.with_fits(estimate=estimate, status=np.where(fixed, Status.FIXED, joint.fits.status))
@@ -75,21 +78,20 @@ class OneModel:
         return name_index(self.design.names[column] for column in self.design.reported_columns)
 
     @cached_property
-    def effects(self) -> Floats:
-        """The effect of each level that is held as a code."""
-        design = self.design
-        return fitted_effects(
-            self.restriction.fitter, self.representative, design.columns, design.sample.offset
-        )
+    def effects(self) -> FittedEffects:
+        """Those that are held as codes."""
+        others = self.representative @ self.design.columns + self.design.sample.offset
+        return FittedEffects.of(self.restriction.fitter, others)
 
     def effects_of(self, data: Any = None) -> Floats | float:
         """Their total in each of some new rows, or of the sample's."""
         if (effects := self.design.sample.effects) is None:
             return 0.0
         if data is None:
-            return self.effects[effects.codes].sum(axis=1)
-        codes = np.column_stack([levels_of_new_rows(data, *factor) for factor in effects.factors])
-        return np.where(codes < 0, np.nan, self.effects[codes + effects.bounds[:-1]]).sum(axis=1)
+            return self.effects.by_row
+        return self.effects.total(
+            np.column_stack([levels_of_new_rows(data, *own) for own in effects.factors])
+        )
 
     @property
     def representative(self) -> Floats:

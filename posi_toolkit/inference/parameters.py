@@ -95,7 +95,7 @@ def best_alpha(objective: Objective) -> float:
             )
         mean, y = np.exp(rows.eta[0]), sample.y
         slopes = digamma(y + theta) - digamma(theta) - np.log1p(mean / theta) + (mean - y) / (theta + mean)
-        return float(sample.weights @ slopes)
+        return float(rows.weights[0] @ slopes)
 
     # Walk from alpha = 1 to a change of sign: rounding swamps the slope far out, on the Poisson side.
     rising = score(0.0) < 0

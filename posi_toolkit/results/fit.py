@@ -11,7 +11,7 @@ from ..arrays import Floats, joined
 from ..certificates import Deleter, choose_sets, worst_case
 from ..checks import check_choice, check_whole
 from ..data import Recipe, check_scale, new_rows, read_contrasts
-from ..engine import FAR, STATUS_NAMES
+from ..engine import STATUS_NAMES
 from ..errors import InputError
 from ..inference import VARIANCES, Estimates, OneModel
 from ..models import Sample
@@ -100,9 +100,9 @@ class FitResult(Saved):
         if sample.absorbed or not (design.strata_intercepts or sample.effects):
             return pd.Series([], dtype=float, name="intercept")
         if sample.effects is not None:
-            unknown = (np.abs(model.effects) == FAR) & bool(sample.family.boundaries)
-            unknown |= np.isnan(model.joint.fits.estimate).any()
-            return pd.Series(np.where(unknown, np.nan, model.effects), sample.strata_labels, name="intercept")
+            unknown = (model.effects.parts < 0) | np.isnan(model.joint.fits.estimate).any()
+            values = np.where(unknown, np.nan, model.effects.by_level)
+            return pd.Series(values, sample.strata_labels, name="intercept")
         sums = np.eye(len(design.names))[design.strata_intercepts]
         sums[:, : design.intercept] = 1.0  # it is the first stratum's, and the rest are differences from it
         values = model.combinations(sums).fits.estimate

@@ -408,6 +408,8 @@ class PosiResult(Swept):
     def _resolve(self, terms: Any) -> Model:
         """The model that an argument stands for. It may be empty, which no collection holds."""
         space = self._space
+        if terms is None and space.choices:
+            raise InputError(f"Name the model's terms, with one of {list(space.label(space.choices[0]))}.")
         if terms is None:
             terms = [term.name for term in space.terms]
         names = terms._terms if isinstance(terms, FitResult) else read_choice(terms, self._design)
