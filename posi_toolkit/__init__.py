@@ -10,6 +10,7 @@ from .api.constant import posi_constant
 from .api.cutpoints import cutpoints
 from .api.fit import fit
 from .api.posi import posi
+from .api.responses import screen_responses
 from .api.screen import screen
 from .api.simultaneous import simultaneous
 from .api.split import split_posi
@@ -76,6 +77,7 @@ __all__ = [
     "posi",
     "posi_constant",
     "screen",
+    "screen_responses",
     "simultaneous",
     "split_posi",
 ]

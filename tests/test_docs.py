@@ -27,7 +27,16 @@ CLASSES = [
 
 
 @pytest.mark.parametrize(
-    "page", ["custom-loss.md", "data.md", "families.md", "forking-paths.md", "panels.md", "saving.md"]
+    "page",
+    [
+        "custom-loss.md",
+        "data.md",
+        "families.md",
+        "responses.md",
+        "forking-paths.md",
+        "panels.md",
+        "saving.md",
+    ],
 )
 def test_a_pages_code_runs(page):
     blocks = re.findall(r"```python\n(.*?)```", (DOCS / page).read_text(encoding="utf-8"), re.DOTALL)

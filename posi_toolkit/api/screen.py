@@ -28,6 +28,7 @@ def screen(
     serial: bool | int = False,
     strata: Any = None,
     absorb: Any = None,
+    feature_names: Any = None,
     variance: str = "guarded",
     test: str = "auto",
     alternative: str = "two-sided",
@@ -43,15 +44,18 @@ def screen(
 
     Parameters
     ----------
-    X : DataFrame, array, sparse matrix or formula
+    X : DataFrame, array, sparse matrix, AnnData or formula
         The features, in columns. A missing value takes its row out for that feature only. Each term
         of a formula is a feature, and an interaction is fitted beside the formula's terms within it.
+        An AnnData's `var_names` name its features, and its `obs` is the default `data`.
     y, data, family, intercept, weights, offset, trials, counts, cluster, serial, strata, absorb, variance
         As in `fit`.
     adjust : DataFrame, array, names in `data`, or formula such as "~ age + sex", optional
         Covariates in every model.
     interact : per-row values or name in `data`, optional
         Test each feature's interaction with this number or factor, in a model that has both of them too.
+    feature_names : sequence, optional
+        A name for each column of X.
     test : {"auto", "permutation", "multiplier"}
         The draws that adjust the p-values; the raw ones are a score test's either way. "permutation"
         permutes residuals within strata and flips their signs, and has more power in small samples.
@@ -83,4 +87,5 @@ def screen(
     plan = Plan(run.seed, run.n_draws, test, variance, alternative, bool(intervals and run.n_draws))
     by_row = weights, offset, trials, counts, cluster, serial, strata, absorb
     inputs = Inputs(X, y, data, family, intercept, *by_row)
-    return ScreenResult._of(read_screen(inputs._replace(adjust=adjust, interact=interact)), plan, run)
+    inputs = inputs._replace(adjust=adjust, interact=interact, feature_names=feature_names)
+    return ScreenResult._of(read_screen(inputs), plan, run)

@@ -34,6 +34,7 @@ def split_posi(
     serial: bool | int = False,
     strata: Any = None,
     absorb: Any = None,
+    feature_names: Any = None,
     variance: str = "guarded",
     level: float = 0.95,
     n_resamples: int = 2000,
@@ -53,6 +54,8 @@ def split_posi(
     X, y, data, family, adjust, intercept, weights, offset, trials, counts, cluster, serial, strata, absorb
         As in `screen`, except that `weights` cannot be a function. The `adjust` terms are in every model.
         The observations of a row with `counts` are shared between the parts.
+    feature_names
+        As in `screen`.
     keep : int
         How many of the strongest features go on. An interaction brings the terms within it.
     fraction : float
@@ -83,7 +86,7 @@ def split_posi(
         raise InputError("weights must be one number a row here, not a function.")
     by_row = weights, offset, trials, counts, cluster, serial, strata, absorb
     inputs = Inputs(X, y, data, family, intercept, *by_row)
-    study = read_screen(inputs._replace(adjust=adjust))
+    study = read_screen(inputs._replace(adjust=adjust, feature_names=feature_names))
 
     first, rest = split_counts(study, fraction, run.seed)
     plan = Plan(draw_seed(run.seed), run.n_draws, "auto", variance, "two-sided", intervals=True)

@@ -10,7 +10,7 @@ from ..arrays import Booleans, Floats, Integers, blocks
 from ..data import can_have_dummies
 from ..engine import ALIASES, Status, solve_model, standardise
 from ..inference import Estimates, estimates
-from ..models import Block
+from ..models import Block, Sample
 from ..sweep import Batch, Collection, Measured
 from .expansion import Expansion
 from .linearity import around_fits, at_targets
@@ -76,7 +76,8 @@ class UniformCheck:
     def _check(self, batch: Batch, part: range) -> Checks:
         fitter, block, pool = batch.collection.fitter, batch.block, _Pool(batch)
         added = batch.added and batch.added._replace(values=batch.added.every, beside=None)
-        found = estimates(fitter.covering_all().fit(block, added), fitter.sample, self.variance)
+        fits = fitter.covering_all().fit(block, added, responses=batch.responses)
+        found = estimates(fits, fitter.sample, self.variance)
         covered, aliased = pool.covered[block.members], np.isin(found.status, ALIASES)
         status, skipped = _model_statuses(found, covered, block.bounds[:-1])
         condition, error, c = np.tile(np.where(skipped, np.nan, np.inf), (3, 1))
@@ -87,7 +88,8 @@ class UniformCheck:
             alike = np.flatnonzero((status == Status.OK) & (widths == k))
             for models in (alike[some] for some in blocks(len(alike), STACK_SIZE / (k * len(fitter.sample)))):
                 lines = block.bounds[models, None] + np.arange(k)
-                near, back = pool.expand(block.members[lines], points[lines], aliased[lines].any(axis=1))
+                own = None if batch.responses is None else batch.responses[models]
+                near, back = pool.expand(block.members[lines], points[lines], aliased[lines].any(axis=1), own)
                 contrasts = (back @ near.whitener.mT) / found.std_error[lines][:, :, None]
                 if self.null is None and self.targets is None:
                     bounds = around_fits(near, back, contrasts, covered[lines], self.tail, fitter.intercept)
@@ -108,6 +110,12 @@ class UniformCheck:
         if self.null is not None:
             return np.r_[self.null, np.zeros(n_columns - len(self.null))][block.members]
         return fitted
+
+
+def _responding(sample: Sample, y: Floats) -> Sample:
+    """The sample with another response, and no weight on its gaps."""
+    gaps = np.isnan(y)
+    return replace(sample.without(gaps), y=np.where(gaps, y[gaps.argmin()], y))
 
 
 def _alike(count: int, condition: float, error: float, c: float, status: int) -> Checks:
@@ -146,24 +154,31 @@ class _Pool:
         # For Cox, twice the longest centred row bounds the paper's mu at any target.
         self.squares = (2 * (columns - centre[:, None]) if cox else columns) ** 2
 
-    def expand(self, members: Integers, points: Floats, with_aliases: Booleans) -> tuple[Expansion, Floats]:
+    def expand(
+        self, members: Integers, points: Floats, with_aliases: Booleans, responses: Floats | None
+    ) -> tuple[Expansion, Floats]:
         """The expansions of some models at points in the caller's units, and what maps back to those."""
         for m in np.flatnonzero(np.isnan(points).any(axis=1)):
-            points[m] = solve_model(self.fitter, members[m].tolist(), None, self.added).representative
+            fitter = self.fitter
+            if responses is not None:
+                fitter = replace(fitter, sample=_responding(fitter.sample, responses[m]))
+            points[m] = solve_model(fitter, members[m].tolist(), None, self.added).representative
         centre, scale = self.centre[members], self.scale[members]
         standard, back = points * scale, np.eye(members.shape[1]) / scale[:, None]
         standard[:, 0] += (points * centre).sum(axis=1)
         back[:, 0] -= centre / scale
-        return Expansion(self._stack(members).holding_aliases(with_aliases), standard), back
+        return Expansion(self._stack(members, responses).holding_aliases(with_aliases), standard), back
 
     def longest_row(self, members: Integers, stack: Stack) -> Floats:
         """The Euclidean length of each model's longest row."""
         return np.sqrt(np.where(stack.weights > 0, self.squares[members].sum(axis=1), 0.0).max(axis=1))
 
-    def _stack(self, members: Integers) -> Stack:
+    def _stack(self, members: Integers, responses: Floats | None) -> Stack:
         samples = [self.fitter.sample]
         if samples[0].varies_by_model:
             samples = [self.fitter.sample_of(model, self.added) for model in members]
+        if responses is not None:
+            samples = [_responding(samples[0], own) for own in responses]
         y, weights, offset = np.array([(own.y, own.weights, own.offset) for own in samples]).swapaxes(0, 1)
         if self.gaps.any():
             weights = np.where(self.gaps[members].any(axis=1), 0.0, weights)

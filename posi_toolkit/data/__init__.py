@@ -10,6 +10,7 @@ from .interact import interacting
 from .leverage import leverage_weights
 from .reading import read_screen, read_study
 from .recipe import Recipe
+from .responses import read_focus, read_responses, responses_again
 from .splitting import split_counts, with_features
 from .study import Study
 from .subsets import subset_of, with_units_of

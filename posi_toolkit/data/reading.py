@@ -13,6 +13,7 @@ from ..errors import InputError, NothingToFit, caller, warn
 from ..models.limits import MAX_CANDIDATES, MAX_COEFFICIENTS
 from ..tables import Gaps, Kept, Response, Rows, TableCovariates, describe_missing, take
 from ..tables.table import Table, as_table, refuse_duplicates, refuse_row_numbers
+from .annotated import with_annotations
 from .inputs import Inputs, as_family
 from .options import RowOptions
 from .recipe import Recipe
@@ -48,7 +49,8 @@ def read_screen(inputs: Inputs) -> Study:
 class Reader:
     """Lines the arguments up with the rows of X or, for a formula, of `data`."""
 
-    def __init__(self, inputs: Inputs) -> None:
+    def __init__(self, inputs: Inputs, label: str = "X") -> None:
+        inputs = with_annotations(inputs, label)
         X, y, data = inputs.X, inputs.y, inputs.data
         check_flags(intercept=inputs.intercept)
         self.family, self.intercept = as_family(inputs.family), bool(inputs.intercept)
@@ -63,7 +65,7 @@ class Reader:
         elif table is not None and isinstance(X, list | pd.Index) and all(isinstance(own, str) for own in X):
             self.rows = Rows(table.select(table.locate(list(X))), "X", table)
         else:
-            self.rows = Rows(as_table(X, "X"), "X", table)
+            self.rows = Rows(as_table(X, label), label, table)
             refuse_row_numbers(self.rows.lead)
         self.inputs = inputs._replace(y=y)
         self.gaps: Gaps = {}  # those of the response
@@ -76,12 +78,12 @@ class Reader:
         frame = caller()[0]
         self.context = ChainMap(dict(frame.f_locals), frame.f_globals)  # what a formula may refer to
 
-    def adjust(self, adjust: Any) -> _Source:
+    def adjust(self, adjust: Any, label: str = "adjust") -> _Source:
         """A screen's covariates."""
         rows = self.rows
         if isinstance(adjust, str) and "~" in adjust and not (rows.data and adjust in rows.data):
-            left = None if self.text is None else self._parse(self.text, []).response
-            formula = self._parse(adjust, list(left.reads) if left else [])
+            left = None if self.text is None else self.parse(self.text, []).response
+            formula = self.parse(adjust, list(left.reads) if left else [])
             if formula.response is not None or not formula.intercept:
                 raise InputError(
                     f"adjust={adjust!r} must list only covariates, as in '~ age + sex'. "
@@ -91,15 +93,15 @@ class Reader:
         if adjust is None or (isinstance(adjust, list | tuple) and not adjust):
             return Table(np.empty((rows.length, 0)), None, "z")
         if (names := rows.names_in(adjust)) is not None:
-            return rows.named(names, "adjust")
-        refuse_row_numbers(table := as_table(adjust, "adjust", "z"))
+            return rows.named(names, label)
+        refuse_row_numbers(table := as_table(adjust, label, "z"))
         return table
 
     def model(self, taken: list[Hashable]) -> _Source:
         """X. A formula's `.` leaves out the columns `taken`."""
         if self.text is None:
             return self.rows.lead
-        formula = self._parse(self.text, taken)
+        formula = self.parse(self.text, taken)
         if (formula.response is None) != bool(self.given):
             problem = "has a response, and y is given too" if self.given else "has no response"
             raise InputError(f"The formula {self.text!r} {problem}. Write it as 'y ~ a + b', with data=.")
@@ -175,7 +177,8 @@ class Reader:
                     f"The response {name!r} is also among the columns of {label}. Remove it there."
                 )
 
-    def _parse(self, text: str, taken: list[Hashable]) -> "Formula":
+    def parse(self, text: str, taken: list[Hashable]) -> "Formula":
+        """A formula on `data`, whose `.` leaves out the columns `taken`."""
         from ..formula.formula import parse
         from ..formula.trust import harmless
 

@@ -13,6 +13,7 @@ from ..checks import is_whole
 from ..errors import InputError, listed
 from ..losses import Binomial, Cox, Family, Gamma, Gaussian, NegativeBinomial, Poisson, Probit, PseudoHuber
 from ..tables import Kept, Rows, Surv, checksums_of, is_name
+from ..tables.annotated import is_annotated
 from .inputs import Inputs
 
 # The families that a file can name, each with the attributes that make it again.
@@ -22,7 +23,8 @@ _FAMILIES: dict[type[Family], tuple[str, ...]] = {
     NegativeBinomial: ("alpha",),
     PseudoHuber: ("scale",),
 }
-_SETTINGS = "family", "intercept", "serial", "constraints", "start"  # no fingerprint would notice a change
+# No fingerprint would notice a change in these.
+_SETTINGS = "family", "intercept", "serial", "constraints", "start", "feature_names"
 _NOT_ARGUMENTS = "data", "untrusted", "dot"
 
 
@@ -58,6 +60,8 @@ class Recipe(NamedTuple):
 
     def again(self, data: Any, given: Mapping[str, Any]) -> tuple[Inputs, dict[str, Any]]:
         """The call's inputs on `data`, and its other arguments. Those `given` replace the recipe's."""
+        if is_annotated(data) and not isinstance(self.arguments.get("X"), str):
+            given = {"X": data, **given}
         if isinstance(data, tuple | list) and len(data) == 2:
             if "y" not in {*self.arguments, *self.withheld}:
                 raise InputError("The saved call had a formula, so data must be its table, and not a pair.")
@@ -104,6 +108,8 @@ def _plain(name: str, value: Any, rows: Rows) -> Any:
         settings = None if value.weighs_risk_sets else _FAMILIES.get(type(value))
         return None if settings is None else (type(value).__name__, *(vars(value)[own] for own in settings))
     if is_name(value) or isinstance(value, bool | np.bool_):
+        return value
+    if name == "feature_names":
         return value
     if name == "X":
         return rows.lead.names if rows.lead.named and rows.lead.names.inferred_type == "string" else None

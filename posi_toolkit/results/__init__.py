@@ -8,6 +8,7 @@ from .fit import FitResult
 from .posi import PosiResult
 from .region import Region
 from .report import describe_flags
+from .responses import ResponsesResult
 from .saved import needed
 from .screen import ScreenResult
 from .simultaneous import SimultaneousResult

@@ -16,13 +16,14 @@ from .fit import FitResult
 from .model_tables import ModelTables
 from .posi import PosiResult
 from .report import Report
+from .responses import ResponsesResult
 from .restore import restore
 from .screen import ScreenResult
 from .simultaneous import SimultaneousResult
 from .split import SplitResult
 
 # All that a file can build. Their names and fields are the format: see docs/saving.md before changing one.
-_RESULTS = Curve, FitResult, PosiResult, ScreenResult, SimultaneousResult, SplitResult
+_RESULTS = Curve, FitResult, PosiResult, ResponsesResult, ScreenResult, SimultaneousResult, SplitResult
 _PARTS = Condition, Estimates, FeatureNames, Lines, Maxima, ModelTables, Plan, Recipe, Report, Space, Term
 _RECORDS = {kind.__name__: kind for kind in (*_RESULTS, *_PARTS, Outcome, Tests)}
 
@@ -36,7 +37,8 @@ def load(path: Any, data: Any = None, **arguments: Any) -> Any:
     ----------
     path : str or Path
     data : table or pair, optional
-        The table that was analysed, or ``(X, y)``. It is refused unless every analysed value is the same.
+        The table or AnnData that was analysed, or ``(X, y)``; for `screen_responses`, ``(Y, data)``. It is
+        refused unless every analysed value is the same.
     **arguments
         Any others of the call that were arrays or functions, such as ``cluster=``. No file holds those.
 

@@ -7,16 +7,26 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Booleans
-from ..data import WHOLE, Study, read_screen, read_start, read_study, split_counts, with_features
+from ..data import (
+    WHOLE,
+    Study,
+    read_screen,
+    read_start,
+    read_study,
+    responses_again,
+    split_counts,
+    with_features,
+)
 from ..engine import Status
 from ..errors import InputError
 from ..inference import Estimates, OneModel, design_of_one
 from ..models import Design
-from ..screening import Screening, marginals_of, run_screen
+from ..screening import run_screen
 from ..sweep import submodels_of
 from .curve import Curve
 from .fit import FitResult
 from .posi import PosiResult
+from .responses import ResponsesResult
 from .screen import ScreenResult
 from .simultaneous import SimultaneousResult
 from .split import SplitResult
@@ -30,6 +40,8 @@ def restore(result: Any, data: Any, arguments: Mapping[str, Any]) -> Any:
     if isinstance(result, Curve | SimultaneousResult):
         kind = "curve" if isinstance(result, Curve) else "family of fits"
         raise InputError(f"A {kind} refits nothing, so it takes no data. Load it without.")
+    if isinstance(result, ResponsesResult):
+        return _screen(result, responses_again(result._recipe, data, arguments))
     inputs, others = result._recipe.again(data, arguments)
     if isinstance(result, ScreenResult):
         return _screen(result, read_screen(inputs))
@@ -68,8 +80,8 @@ def _screen(result: ScreenResult, study: Study) -> ScreenResult:
     """The features' checksums come from a sweep, so every one is fitted again, without draws."""
     if result._split is not None:
         study = study.take(split_counts(study, *result._split)[0])
-    marginals, plan, saved = marginals_of(study, result._plan), result._plan, result._found
-    found, _, checksums = run_screen(Screening.of(marginals, plan._replace(n_draws=0)), result._runner)
+    marginals, plan, saved = result._collection(study), result._plan, result._found
+    found, _, checksums = run_screen(result._screening(marginals, plan._replace(n_draws=0)), result._runner)
     result._recipe.check(study.recipe.covering(marginals.features.of_direct(checksums)))
     _require(found.labels.names.tolist() == saved.labels.names.tolist())
     _require(found.labels.levels == saved.labels.levels)

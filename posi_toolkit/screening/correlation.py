@@ -46,7 +46,7 @@ class _Correlations:
         return self.marginals.parts(self.multipliers.rows_per_block(_COPIES * len(self.residualise.room)))
 
     def __call__(self, part: range) -> Iterator[Measured]:
-        own, _, added, _ = self.marginals.batch(part)
+        own, _, added, *_ = self.marginals.batch(part)
         assert added is not None
         sample, columns = own.design.sample, added.values
         residualise = self.residualise if own is self.marginals else Residualiser(own.design, sample.weights)

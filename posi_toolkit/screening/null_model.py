@@ -26,6 +26,7 @@ class NullModel:
     """Fits of the covariates alone. Arrays are shaped (fits, rows), and are zero on the rows a fit lacks."""
 
     sample: Sample
+    y: Floats
     eta: Floats
     weights: Floats  # the prior weights, times any repeats
     scores: Floats  # each row's, weighted
@@ -35,10 +36,10 @@ class NullModel:
     usable: Booleans  # whether each fit leaves residuals to test against
 
     @classmethod
-    def of(cls, fitter: Fitter, features: Added | None = None) -> Self:
+    def of(cls, fitter: Fitter, features: Added | None = None, responses: Floats | None = None) -> Self:
         """The fit to every row; or for each feature, the fit to its rows under any weights that it gets.
 
-        That fit holds any column beside the feature.
+        That fit holds any column beside the feature, and is to the feature's own row of any `responses`.
         """
         sample, shared = fitter.sample, len(fitter.columns)
         if features is None:
@@ -50,7 +51,8 @@ class NullModel:
             seen=features.values,
         )
         models = Block.of([[*range(shared), shared + blank] for blank in range(len(blanks.values))])
-        fits, rows = fitter.fitted_rows(models, blanks)
+        fits, rows = fitter.fitted_rows(models, blanks, responses)
+        y = np.broadcast_to(sample.y, rows.eta.shape) if responses is None else np.nan_to_num(responses)
         status, lasts = fits.status.reshape(-1, shared + 1), fits.column >= shared
         usable = ~np.isin(status, _BROKEN).any(axis=1) & ~np.isnan(fits.hc0[lasts])
         for values in rows:
@@ -67,10 +69,10 @@ class NullModel:
         usable &= slopes.any(axis=1) & (df >= _MIN_DF)
         # With no events, or nothing but events, the residuals are only rounding.
         if sample.family.counts_events:
-            usable &= weights @ (sample.y > 0) > 0
+            usable &= ((weights > 0) & (y > 0)).any(axis=1)
         if sample.binary:
-            usable &= weights @ (sample.y == 0) > 0
-        return cls(sample, eta, weights, -slopes, information, status[:, :-1], df, usable)
+            usable &= ((weights > 0) & (y == 0)).any(axis=1)
+        return cls(sample, y, eta, weights, -slopes, information, status[:, :-1], df, usable)
 
     def take(self, fits: Integers) -> Self:
         """The fits of some features: the same one, if they share it."""
@@ -102,12 +104,12 @@ class NullModel:
     def dispersion(self) -> Floats:
         """The scores' variance, against what the model expects."""
         expected = (self.prior * self.information).sum(axis=1)
-        rows, y = self.counts.sum(axis=1), self.sample.y
+        rows, y = self.counts.sum(axis=1), self.y
         found = self.squares.sum(axis=1) / expected * rows / self.df
         if not self.sample.family.counts_events:
             return found
         # A few events cannot show that they vary less than whole events do.
-        event = 1.0 if self.sample.family.proportions else y.min(where=y > 0, initial=1.0)
+        event = 1.0 if self.sample.family.proportions else y.min(axis=1, where=y > 0, initial=1.0)
         return np.maximum(found, event * np.minimum(_FEW_EVENTS * self.kurtosis / rows, 1.0) ** 2)
 
     @cached_property
@@ -131,7 +133,7 @@ class NullModel:
             return ratio(self.information, self.weights)
         if isinstance(family, SingleIndex):
             return np.clip(family.mean(self.eta), _CERTAIN, 1 - _CERTAIN)
-        return np.clip(self.sample.y - ratio(self.scores, self.weights), _CERTAIN, 1 - _CERTAIN)
+        return np.clip(self.y - ratio(self.scores, self.weights), _CERTAIN, 1 - _CERTAIN)
 
     @cached_property
     def jumps(self) -> Floats:

@@ -15,6 +15,7 @@ from ..errors import InputError
 from ..inference import Estimates, Multipliers, estimates, oriented, settle_screen
 from ..models import Sample
 from ..sweep import Batch, Marginals, Max, Measured, Null
+from ..tables import FeatureNames
 from .factors import JointTest, score_test, wald_test
 from .outcome import Plan, Screened, Tests
 from .permutation import Permutation, most_permuted_rows, obstacle_to_permuting
@@ -55,6 +56,21 @@ class Screening:
         [multipliers] = Multipliers.of([design.sample], plan.seed, plan.n_draws)
         scored = plan.variance == "guarded" or permutation is not None
         return cls(marginals, plan, test if scored else None, multipliers, permutation, obstacle)
+
+    @property
+    def labels(self) -> FeatureNames:
+        return self.marginals.labels
+
+    @property
+    def permuted(self) -> bool:
+        return self.permutation is not None
+
+    @property
+    def by_score(self) -> bool:
+        return self.score_test is not None and self.plan.variance == "guarded"
+
+    def as_evidence(self, kinds: list[Floats]) -> list[Floats]:
+        return kinds
 
     def parts(self) -> list[range]:
         return self.marginals.parts(self.multipliers.rows_per_block(len(self._sample)))
@@ -112,7 +128,7 @@ class Screening:
             for kind in draws:
                 kind[first] = joint.draws
 
-        tie = _TIE * (1.0 if self.permutation is None else max(len(self._sample) / _TIE_ROWS, 1.0))
+        tie = _TIE if self.permutation is None else tie_allowance(len(self._sample))
         evidence = oriented(observed, plan.side) - tie * np.abs(observed)
         tails = np.nan_to_num(ndtr(-oriented(deviates, plan.side)) * (1 if plan.side else 2), nan=1.0)
         counts = self._count_rows(columns.values, firsts, fits)
@@ -159,6 +175,11 @@ class Screening:
             return sample.n - np.count_nonzero(missing, axis=1)
         counts = np.ones(len(sample), np.int64) if sample.counts is None else sample.counts
         return sample.n - missing[:, sample.firsts] @ counts[sample.firsts]
+
+
+def tie_allowance(n_rows: int) -> float:
+    """The share of a score by which a permuted one may fall short of it, and still be a tie."""
+    return _TIE * max(n_rows / _TIE_ROWS, 1.0)
 
 
 def _permute(

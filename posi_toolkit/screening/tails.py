@@ -148,7 +148,7 @@ def _clumping(null: NullModel, sizes: Floats, variance: Floats, dispersion: Floa
     feature's distance from its commonest end, and is negative where the carriers have too few events.
     """
     sample, fewer = null.sample, sizes.sum(axis=1, keepdims=True) < 0
-    sizes, outcomes, means = np.abs(sizes) * null.jumps, sample.y, null.means
+    sizes, outcomes, means = np.abs(sizes) * null.jumps, null.y, null.means
     if sample.binary:  # too few cases are too many controls
         outcomes, means = np.where(fewer, 1 - outcomes, outcomes), np.where(fewer, 1 - means, means)
         squares, spread = means, means * (1 - means)

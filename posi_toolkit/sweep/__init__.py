@@ -5,6 +5,7 @@ from .collection import Batch, Collection, fitting_work
 from .fixed_design import PosiConstant, fixed_design_constant
 from .marginals import FeaturesChanged, Marginals
 from .reducers import Keep, Max, StepDown, Strongest, Total
+from .responses import Responses
 from .separate import Separate, SeparateDraws
 from .submodels import Submodels, submodels_of, variant_columns
 from .sweep import Measured, Null, Reducer, sweep

@@ -21,13 +21,14 @@ class Batch(NamedTuple):
     collection: "Collection"  # the one whose design and fitters they use
     block: Block
     added: Added | None = None  # any columns that the design lacks
-    checksums: Integers = np.zeros(0, np.int64)  # of those columns
+    checksums: Integers = np.zeros(0, np.int64)  # of those columns, or of the responses
+    responses: Floats | None = None  # each model's own, in place of the design's
 
     def fit(self, directions: bool = False) -> Fits:
         """Fit them, with the shared columns absorbed where that is quicker and exact."""
         fitter, added = self.collection.reduced, self.added
         if added is None or fitter.absorbed is None:
-            fits = fitter.fit(self.block, added, directions=directions)
+            fits = fitter.fit(self.block, added, directions=directions, responses=self.responses)
         else:
             fits = self._fit_projected(added, fitter.absorbed.projection, directions)
         # Once projected, a constant column looks like any other that the absorbed ones reproduce.
