@@ -3,7 +3,7 @@
 from .coefficients import read_combinations, read_matrix, read_reported, read_start, read_target
 from .contrasts import pairwise, read_contrasts
 from .design import check_scale, new_rows
-from .effects import can_have_dummies, dummies_for, levels_of_new_rows
+from .effects import MOST_DESIGN_EFFECT, can_have_dummies, dummies_for, levels_of_new_rows, with_dummies
 from .fitted import read_choice
 from .inputs import Inputs, as_family
 from .interact import interacting

@@ -4,8 +4,7 @@ import pandas as pd
 from pandas.api.types import is_list_like
 
 from ..errors import InputError
-from ..tables import as_table, name_index
-from ..tables.annotated import is_annotated
+from ..tables import as_table, is_annotated, name_index
 from .inputs import Inputs
 
 

@@ -18,7 +18,7 @@ from .inputs import Inputs, as_family
 from .options import RowOptions
 from .recipe import Recipe
 from .study import FeatureSource, Study
-from .variants import Variants, check_count, read_responses, read_subsets
+from .variants import Variants, check_count, read_other_responses, read_subsets
 
 if TYPE_CHECKING:
     from ..formula.formula import Formula
@@ -73,7 +73,7 @@ class Reader:
             self.given = {} if y is None and self.text is not None else self.rows.response(y)
         left = (self.text or "").partition("~")[0].strip(" `")
         first = [column.name for column in self.given.values()] or [left]
-        self.variants = Variants(read_responses(inputs.responses, self.rows, first), {})
+        self.variants = Variants(read_other_responses(inputs.responses, self.rows, first), {})
         self.options = RowOptions(inputs, self.rows, self.family)
         frame = caller()[0]
         self.context = ChainMap(dict(frame.f_locals), frame.f_globals)  # what a formula may refer to

@@ -12,8 +12,7 @@ from ..arrays import Integers
 from ..checks import is_whole
 from ..errors import InputError, listed
 from ..losses import Binomial, Cox, Family, Gamma, Gaussian, NegativeBinomial, Poisson, Probit, PseudoHuber
-from ..tables import Kept, Rows, Surv, checksums_of, is_name
-from ..tables.annotated import is_annotated
+from ..tables import Kept, Rows, Surv, checksums_of, is_annotated, is_name
 from .inputs import Inputs
 
 # The families that a file can name, each with the attributes that make it again.

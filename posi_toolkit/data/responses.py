@@ -12,8 +12,18 @@ from ..errors import InputError, listed
 from ..losses import Family, PseudoHuber
 from ..models import INTERCEPT, Design
 from ..models.limits import MAX_COEFFICIENTS
-from ..tables import Column, Kept, Response, Rows, Table, as_numbers, as_table, name_index, refuse_duplicates
-from ..tables.annotated import is_annotated
+from ..tables import (
+    Column,
+    Kept,
+    Response,
+    Rows,
+    Table,
+    as_numbers,
+    as_table,
+    is_annotated,
+    name_index,
+    refuse_duplicates,
+)
 from .annotated import with_annotations
 from .coefficients import read_combinations
 from .contrasts import pairwise

@@ -33,7 +33,7 @@ class Variants(NamedTuple):
         return {name: own for name, own in self.responses.items() if isinstance(own, Other)}
 
 
-def read_responses(given: Any, rows: Rows, first: Container[Hashable]) -> dict[Hashable, Any]:
+def read_other_responses(given: Any, rows: Rows, first: Container[Hashable]) -> dict[Hashable, Any]:
     """The `responses` of `posi`. `first` holds the name of the call's own, which a list may repeat."""
     found: dict[Hashable, Any] = {}
     for name, value in _named(given, rows, "responses", "{'reading': 'score'} or {'log': np.log}"):

@@ -224,8 +224,7 @@ class Fitter:
         start, rank = np.r_[self._start, np.zeros(len(extra))], self.absorbed.rank if self.absorbed else 0
         request = Request.of(self.present(block), extra, observations, start, covered, self.declared, rank)
         if responses is not None and self.intercept:
-            levels = [starting_level(sample.family, *own) for own in observations]
-            request.models.start[request.models.bounds[:-1]] = levels
+            request.models.start[request.models.bounds[:-1]] = self._levels(observations)
         return request
 
     def sample_of(self, model: Sequence[int] | Integers, added: Added | None = None) -> Sample:
@@ -244,7 +243,7 @@ class Fitter:
         sample, family, single = self.sample, self.sample.family, self._single_index
         floor, with_effects = self.noise_floor, sample.effects is not None
         if observations is not None and observations is not self._observations:
-            floor = max(rounding_of(family, own, self.intercept or with_effects) for own in observations)
+            floor = rounding_of(family, observations, self._levels(observations))
         return state.Problem(
             derivative_loop=derivative_loop(single.pointwise_derivatives).address if single else 0,
             value_loop=value_loop(single.pointwise_value).address if single else 0,
@@ -274,9 +273,8 @@ class Fitter:
     @cached_property
     def noise_floor(self) -> float:
         """The sum of squared slopes below which a fit is perfect but for rounding."""
-        has_level = self.intercept or self.sample.effects is not None
         before = self.absorbed.noise_floor if self.absorbed else 0.0
-        return rounding_of(self.sample.family, self._observations[0], has_level) + before
+        return rounding_of(self.sample.family, self._observations, self._levels(self._observations)) + before
 
     @property
     def _single_index(self) -> SingleIndex | None:
@@ -286,8 +284,13 @@ class Fitter:
     def _start(self) -> Floats:
         if self.start is not None:
             return self.start
-        level = starting_level(self.sample.family, *self._observations[0]) if self.intercept else 0.0
-        return np.where(np.arange(len(self.columns)) == 0, level, 0.0)
+        return np.where(np.arange(len(self.columns)) < self.intercept, self._levels(self._observations), 0.0)
+
+    def _levels(self, observations: Floats) -> Floats:
+        """For each model's observations, a constant to start from, if the models have one."""
+        if not self.intercept and self.sample.effects is None:
+            return np.zeros(len(observations))
+        return np.array([starting_level(self.sample.family, *own) for own in observations])
 
     @cached_property
     def _dispersion(self) -> int:

@@ -34,15 +34,18 @@ def starting_level(family: Family, y: Floats, weights: Floats, eta: Floats) -> f
     return family.start(y, weights) - float(eta.mean())
 
 
-def rounding_of(family: Family, observations: Floats, has_level: bool) -> float:
-    """The sum of squared slopes below which a fit is perfect but for rounding."""
+def rounding_of(family: Family, observations: Floats, levels: Floats) -> float:
+    """The sum of squared slopes below which a fit is perfect but for rounding: the most for any model.
+
+    Each model's predictors start at its offset plus one of `levels`.
+    """
     if not isinstance(family, SingleIndex):
         return 0.0
-    y, weights, offset = observations
-    eta = offset + (starting_level(family, y, weights, offset) if has_level else 0.0)
+    y, weights, offset = observations.swapaxes(0, 1)
+    eta = offset + levels[:, None]
     slope, curve = family.derivatives(eta, y)
     size = np.abs(eta) + (0.0 if family.in_response_units else 1.0)
     with np.errstate(all="ignore"):  # an extreme offset can overflow here, and still be fitted
         rounding = _SLOPE_ROUNDING * np.abs(slope) + _PREDICTOR_ROUNDING * np.abs(curve) * size
-        floor = np.sum((weights * rounding) ** 2)
-    return float(np.nan_to_num(floor, posinf=0.0))
+        floors = np.sum((weights * rounding) ** 2, axis=1)
+    return float(np.nan_to_num(floors, posinf=0.0).max())

@@ -13,6 +13,7 @@ from .one_model import OneModel, design_of_one
 from .parameters import best_alpha
 from .resampling import Resampling
 from .rotations import MOST_ROTATED, Rotations
+from .serial import Persistence
 from .settle import settle_collection, settle_screen
 from .sides import Geometry, Sides
 from .stepdown import Exceedances, holm, oriented

@@ -6,6 +6,7 @@ docs/calibration.md states the guarded rule, and holds the measurements that its
 import numpy as np
 
 from ..arrays import Floats, Integers
+from ..data import MOST_DESIGN_EFFECT
 from ..engine import Fits, Status
 from ..models import Sample
 from ..tolerances import TINY_ROOT
@@ -50,7 +51,9 @@ def overfit(fits: Fits, sample: Sample, variance: str) -> Floats:
     family = sample.family
     if variance != "guarded" or not (family.proportions or family.conditional):
         return np.zeros(len(fits.status))
-    share = fits.rank / np.fmax(fits.curved_rows, 1.0) * np.sqrt(_crowding(fits))
+    # A model, or a subset, may lack some of the levels.
+    hidden = np.minimum(sample.hidden_rank, (MOST_DESIGN_EFFECT - 1) * fits.rank)
+    share = (fits.rank + hidden) / np.fmax(fits.curved_rows, 1.0) * np.sqrt(_crowding(fits))
     share *= _COX_INFLATION if family.survival else 1.0
     return np.where(fits.ok, np.minimum(share, _MOST_OVERFIT), 0.0)
 

@@ -14,9 +14,20 @@ from ..engine import STATUS_NAMES
 from ..errors import InputError, warn
 from ..inference import Estimates, Maxima, Multipliers, Resampling, order_for
 from ..runtime import single_threaded_blas
-from ..screening import Outcome, Plan, Screening, correlations, marginals_of, run_screen
-from ..screening.error_rates import Tester, rejections, thresholds
-from ..screening.intervals import Largest, largest, screen_intervals
+from ..screening import (
+    Largest,
+    Outcome,
+    Plan,
+    Screening,
+    Tester,
+    correlations,
+    largest,
+    marginals_of,
+    rejections,
+    run_screen,
+    screen_intervals,
+    thresholds,
+)
 from ..sweep import Marginals
 from ..tables import name_index
 from .columns import name_counts

@@ -11,8 +11,7 @@ from ..arrays import Booleans, Floats, Integers
 from ..errors import InputError
 from ..inference import Maxima, holm, order_for
 from ..runtime import Runner
-from ..sweep import Keep, Max, StepDown, Strongest, sweep
-from ..sweep.sweep import Measure
+from ..sweep import Keep, Max, Measure, StepDown, Strongest, sweep
 from ..tables import FeatureNames
 from ..tolerances import LEVEL_SLACK
 from .outcome import Outcome, Plan

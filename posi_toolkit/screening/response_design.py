@@ -3,10 +3,9 @@
 from dataclasses import replace
 
 from ..arrays import Floats, blocks
-from ..data import Study, with_fewer_blocks
-from ..data.effects import with_dummies
+from ..data import Study, with_dummies, with_fewer_blocks
 from ..engine import Fitter
-from ..inference.serial import Persistence
+from ..inference import Persistence
 from ..models import Design
 from ..sweep import Responses
 from ..tables import Features

@@ -13,7 +13,7 @@ from ..inference import Estimates
 from ..models import Design
 from .focus import Focus, split_off
 from .null_model import NullModel
-from .score import ScoreTest, _Group
+from .score import Residualised, ScoreTest
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,8 +48,8 @@ class _OfEach(ScoreTest):
     def _residualise(self) -> Residualiser:
         return Residualiser(self.design, self.design.sample.weights)
 
-    def _groups(self, columns: Added) -> Iterator[_Group]:
+    def _groups(self, columns: Added) -> Iterator[Residualised]:
         if len(which := np.flatnonzero(self.null.usable)):
             null = self.null.take(which)
             units, lengths = self._residualise.with_lengths(columns.values[which], null.information)
-            yield _Group(which, null, units, lengths, self._residualise.room[None])
+            yield Residualised(which, null, units, lengths, self._residualise.room[None])

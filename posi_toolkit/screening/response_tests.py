@@ -8,7 +8,7 @@ from ..inference import Estimates, Geometry, Likeness, Shape, borrow, oriented, 
 from .focus import Focus, joint_deviates
 from .outcome import Plan, Tests
 from .response_fits import Fitted
-from .score import _step
+from .score import cautious_step
 
 _REST_FLOOR = 0.3  # of its median: a prior that has borrowed already does not follow a small dispersion down
 _LEAST_RANGE = 1e-8  # of the levels, for there to be a trend in them
@@ -66,7 +66,7 @@ def tests_of(found: Estimates, borrowed: Floats, fitted: Fitted, focus: Focus, p
         deviate = np.where(scored, by_score, borrowed[tested])
         plain = np.isnan(deviate)
         deviate[plain] = t_deviate(statistic[plain], df[plain])
-        step = np.copysign(np.where(scored, step, _step(found.estimate, deviate, statistic)), deviate)
+        step = np.copysign(np.where(scored, step, cautious_step(found.estimate, deviate, statistic)), deviate)
         statistic, deviate, step = statistic[:, 0], deviate[:, 0], step[:, 0]
     evidence = oriented(deviate, plan.side)[:, None]
     tails = np.nan_to_num(ndtr(-evidence) * (1 if plan.side else 2), nan=1.0)

@@ -9,13 +9,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from ..arrays import Floats, blocks, entries
-from ..inference import (
-    MOST_ROTATED,
-    Estimates,
-    Likeness,
-    Multipliers,
-    Rotations,
-)
+from ..inference import MOST_ROTATED, Estimates, Likeness, Multipliers, Rotations
 from ..runtime import Runner
 from ..sweep import Keep, Max, Measured, Null, Responses, sweep
 from ..tables import FeatureNames

@@ -41,7 +41,7 @@ class Scores(NamedTuple):
     step: Floats
 
 
-class _Group(NamedTuple):
+class Residualised(NamedTuple):
     """Some of the columns, with their null models, and their residuals at length 1."""
 
     which: Integers
@@ -137,28 +137,28 @@ class ScoreTest:
             robust_statistic=np.where(better, np.abs(wald.statistic), regression.robust_statistic),
         )
 
-    def _groups(self, columns: Added) -> Iterator[_Group]:
+    def _groups(self, columns: Added) -> Iterator[Residualised]:
         values, room = columns.values, self._residualise.room[None]
         for part in blocks(len(values), _CELLS / values.shape[1]):
             some, places = values[part.start : part.stop], np.array(part)
             refit = has_gaps(some) | (self.null.sample.varies_by_model or columns.beside is not None)
             if not refit.all():
                 shared = some[~refit] if refit.any() else some
-                yield _Group(places[~refit], self.null, *self._residualise.with_lengths(shared), room)
+                yield Residualised(places[~refit], self.null, *self._residualise.with_lengths(shared), room)
             if refit.any():
                 null = NullModel.of(self.fitter, columns.take(places[refit]))
                 which, null = places[refit][null.usable], null.take(np.flatnonzero(null.usable))
                 if len(which) and columns.beside is not None:
-                    yield _Group(
+                    yield Residualised(
                         which,
                         null,
                         *self._residualise.beside(values[which], columns.beside[which], null.information),
                     )
                 elif len(which):
                     residuals = self._residualise.with_lengths(values[which], null.information)
-                    yield _Group(which, null, *residuals, room)
+                    yield Residualised(which, null, *residuals, room)
 
-    def _combine(self, columns: Floats, group: _Group, regression: Regression) -> Scores:
+    def _combine(self, columns: Floats, group: Residualised, regression: Regression) -> Scores:
         """Join the robust reading with the pooled one."""
         null, slope, robust = group.null, regression.slope, regression.robust.copy()
         df = np.broadcast_to(null.df - 1, slope.shape)
@@ -179,7 +179,7 @@ class ScoreTest:
             deviate = _held_to_pooled(robust, regression.robust_statistic, pooled, effective, df)
         one_step = slope / (group.lengths * np.maximum(null.dispersion, 1.0))
         sign = np.sign(slope)
-        step = _step(one_step, deviate, pooled)
+        step = cautious_step(one_step, deviate, pooled)
         return Scores(regression.statistic, df, sign * deviate, sign * robust, step)
 
 
@@ -197,7 +197,7 @@ def from_fits(wald: Estimates, fits: Fits, asymmetry: Floats | float) -> Scores:
     pooled = wald.estimate / np.sqrt(np.where(fits.ok, fits.dispersion, np.nan) * fits.pooled)
     effective = np.where(fits.ok, fits.effective_units, np.nan) / asymmetry
     deviate = np.sign(robust) * _held_to_pooled(np.abs(robust), wald.statistic, pooled, effective, df)
-    return Scores(pooled, df, deviate, robust, _step(wald.estimate, deviate, pooled))
+    return Scores(pooled, df, deviate, robust, cautious_step(wald.estimate, deviate, pooled))
 
 
 def _held_to_pooled(
@@ -210,6 +210,6 @@ def _held_to_pooled(
     return deviate
 
 
-def _step(one_step: Floats, deviate: Floats, pooled: Floats) -> Floats:
+def cautious_step(one_step: Floats, deviate: Floats, pooled: Floats) -> Floats:
     """A deviate that falls short of the pooled statistic is steeper at zero, by the square of their ratio."""
     return np.abs(one_step) * np.minimum(ratio(deviate**2, pooled**2), 1.0)

@@ -8,5 +8,5 @@ from .reducers import Keep, Max, StepDown, Strongest, Total
 from .responses import Responses
 from .separate import Separate, SeparateDraws
 from .submodels import Submodels, submodels_of, variant_columns
-from .sweep import Measured, Null, Reducer, sweep
+from .sweep import Measure, Measured, Null, Reducer, sweep
 from .tabulate import Lines, Redraw, Tabulate

@@ -1,5 +1,6 @@
 """Data as users hold it: tables, columns and labels, lined up by row and coded as numbers."""
 
+from .annotated import is_annotated
 from .covariates import Coded, Coding, TableCovariates
 from .digest import checksums_of, digest
 from .features import Built, FeatureNames, Features, LowerTerms, column_feature
