@@ -24,7 +24,7 @@ paths = {"responses": relapse, "subsets": ["sex", "node4", "obstruct"]}
 result = pt.posi("Surv(time, status) ~ treated", data=trial, family="cox", focus="treated", **paths, rng=0)
 table = result.to_frame(step_down=True).set_index(["response", "subset"])
 print(table[["estimate", "lower", "upper", "p_adjusted"]].round(3))
-result.curve().plot()
+result.plot(kind="paths")
 
 # The coefficients are log hazard ratios, and `node4` marks more than four positive lymph nodes. All 14
 # intervals hold at once, so you may quote whichever looks best. The treatment lowers both hazards in the
