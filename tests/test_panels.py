@@ -8,6 +8,7 @@ import pytest
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
+from scipy.signal import lfilter
 
 import posi_toolkit as pt
 
@@ -57,7 +58,7 @@ def test_estimates_and_sandwiches_are_those_of_the_dummies(family, options):
     assert absorbed._model.design.sample.effects is not None
     assert absorbed.coef.index.tolist() == ["a", "b"]
     assert_frame_equal(slopes(absorbed, "hc0"), slopes(written, "hc0"), rtol=1e-6)
-    assert_allclose(slopes(absorbed).std_error, slopes(written).std_error, rtol=0.05)  # approximate
+    assert_allclose(*(slopes(own, "hc3").std_error for own in (absorbed, written)), rtol=0.05)  # approximate
     assert_allclose(absorbed.predict(), written.predict(), atol=1e-6, rtol=1e-6)
     new = {"data": d.iloc[::7], "offset": options.get("offset")}
     assert_allclose(absorbed.predict(**new), written.predict(**new), atol=1e-6, rtol=1e-6)
@@ -172,7 +173,7 @@ def test_proofs_constraints_and_deletions_work_on_codes():
     options = {"data": d, "family": "gamma", "constraints": "a + b = 0.3"}
     coded = pt.fit("cost ~ a + b", strata="firm", **options)
     written = pt.fit("cost ~ a + b + C(firm)", **options)
-    assert_frame_equal(slopes(coded), slopes(written), rtol=1e-5)
+    assert_frame_equal(slopes(coded, "hc3"), slopes(written, "hc3"), rtol=1e-5)
     assert_allclose(coded.multipliers, written.multipliers, rtol=1e-5)
 
 
@@ -304,3 +305,19 @@ def test_a_path_with_too_few_rows_a_level_gets_a_status():
     paths = {"responses": ["early"], "subsets": {"first": d.year < 2, "half": d.firm < 20}}
     table = pt.posi("ill ~ a", data=d, family="probit", absorb="firm", **paths, **DRAWS).to_frame()
     assert table.status.tolist() == ["ok", "too few rows", "ok", *["too few rows"] * 3]
+
+
+@pytest.mark.parametrize(("family", "rows"), [("gamma", 3), ("gamma", 30), ("probit", 12)])
+def test_the_default_allows_for_the_bias_of_many_effects(family, rows):
+    rng, firm = np.random.default_rng(0), np.arange(30_000) // rows
+    x, level = rng.normal(size=30_000), rng.normal(size=30_000)[firm] / 2
+    if family == "gamma":  # the mean is right, and the spread rises with x
+        spread = 1 / (1 + np.exp(-2 * x))
+        y = np.exp(0.5 * x + level + spread * rng.normal(size=30_000) - spread**2 / 2) * rng.gamma(
+            2, size=30_000
+        )
+    else:  # the noise is persistent
+        y = 0.5 * x + level > lfilter([0.6], [1, -0.8], rng.normal(size=30_000))
+    found = pt.fit(x, y, family=family, absorb=firm, cluster=firm)
+    default, plain = (found.conf_int(0.9, own).iloc[0] for own in ("guarded", "hc3"))
+    assert default.lower < 0.5 < default.upper and not plain.lower < 0.5 < plain.upper

@@ -19,8 +19,13 @@ from posi_toolkit.storage.archive import VERSION
 
 FOLDER = Path(__file__).with_name("saved")
 DATA = pd.read_csv(FOLDER / "trial.csv")
-KINDS = ["fit", "posi", "posi-named", "screen", "split", "curve"]
-FILES = [FOLDER / f"v{version}" / f"{kind}.posi" for version in range(1, VERSION + 1) for kind in KINDS]
+FIRST_KINDS = ["fit", "posi", "posi-named", "screen", "split", "curve"]
+KINDS = [*FIRST_KINDS, "paths", "simultaneous", "responses", "interactions"]
+FILES = [
+    FOLDER / f"v{version}" / f"{kind}.posi"
+    for version in range(1, VERSION + 1)
+    for kind in (FIRST_KINDS if version == 1 else KINDS)
+]
 
 pytestmark = pytest.mark.filterwarnings("ignore::posi_toolkit.PosiWarning")
 
@@ -32,7 +37,15 @@ def results():
     search = pt.posi("ill ~ a * site + b + c + d + rare", family="binomial", **rules, **draws)
     forms = pt.posi("cost ~ a + b + I(d > 0)", focus="a", responses={"log": np.log}, weights="time", **draws)
     features = "visits ~ a + b + site + gap + rare + a:b"
+    axes = {"focus": ["a", "b"], "alternatives": [["a", "b"]], "responses": ["gap"], "subsets": ["ill"]}
+    fits = [pt.fit(f"{own} ~ a + site", data=DATA, cluster="ward") for own in ("y", "cost")]
     return {
+        "paths": pt.posi(
+            "y ~ a + b + c + d", absorb=["ward", "site"], contrasts={"c-d": "c - d"}, **axes, **draws
+        ),
+        "simultaneous": pt.simultaneous({"y": fits[0], ("cost", 1): fits[1]}, n_resamples=199, rng=0),
+        "responses": pt.screen_responses(["y", "b", "gap"], "~ site + a", focus="site", **draws),
+        "interactions": pt.screen("ill ~ a + b + site", family="binomial", interact="c", **draws),
         "fit": pt.fit("Surv(time, died) ~ a + b + site + gap", data=DATA, **cox),
         "posi": search,
         "posi-named": forms,
@@ -50,6 +63,8 @@ def tables(result):
         found = {variance: result.conf_int(0.8, variance) for variance in ("guarded", "hc0", "hc3", "model")}
         return found | {"covariance": result.covariance(), "multipliers": pd.DataFrame(result.multipliers)}
     found = {"table": result.to_frame(0.8), "condition": result.condition.to_frame().drop(columns="row")}
+    if hasattr(result, "curve") and "subset" in found["table"]:
+        found["step-down"] = result.to_frame(step_down=True)
     found["maxima"] = pd.DataFrame(result.null_distribution)
     return found | ({"screen": result.screen.to_frame()} if hasattr(result, "screen") else {})
 
@@ -67,7 +82,9 @@ def test_a_file_gives_what_it_gave_when_it_was_saved(path):
     assert repr(result) and result._repr_html_()
 
 
-@pytest.mark.parametrize("path", [own for own in FILES if own.stem != "curve"], ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "path", [own for own in FILES if own.stem not in ("curve", "simultaneous")], ids=lambda path: path.stem
+)
 def test_a_file_knows_its_data(path):
     again = {"responses": {"log": np.log}} if path.stem == "posi-named" else {}
     result = pt.load(path, data=DATA, **again)

@@ -21,6 +21,7 @@ class Fits(NamedTuple):
     column: Integers
     status: Integers  # a `Status`
     directions: Floats  # the influences by unit, at length 1, in single precision; zeros for a status
+    bias: Floats  # about how far fixed effects that are held as codes may have moved the estimate
     estimate: Floats  # NaN where it is not finite and unique
     hc0: Floats  # the sandwich variance; NaN if the model could not be fitted
     hc3: Floats  # its jackknife
@@ -39,8 +40,15 @@ class Fits(NamedTuple):
     @classmethod
     def of(cls, model: Integers, column: Integers, directions: Floats, table: Floats) -> "Fits":
         """Name the columns of the kernel's table."""
-        numbers = {name: table[:, getattr(state, name.upper())] for name in cls._fields[4:]}
-        return cls(model, column, table[:, state.STATUS].astype(np.int64), directions, **numbers)
+        numbers = {name: table[:, getattr(state, name.upper())] for name in cls._fields[5:]}
+        return cls(
+            model,
+            column,
+            table[:, state.STATUS].astype(np.int64),
+            directions,
+            np.zeros(len(table)),
+            **numbers,
+        )
 
     @property
     def ok(self) -> Booleans:

@@ -20,6 +20,7 @@ _LEAST_TOLERANCE = 1e-8  # on the last step, in standard errors: the kernel take
 _STALLED = 1e-7  # a squared step, in standard errors, at which rows that still move are separated
 _STEP_ACCURACY = 1e-8, 1e-20  # of the squared step of the effects: in general, and for least squares
 _FADED = 1e-10  # the curvature below which a row that heads out only slows the projections
+_MAX_ITERATIONS = 200
 _NEAR = 1e-3  # a step after which the columns are projected in full precision
 _VALUE_ROUNDING = 1e-12  # of the size of the objective's terms
 # No row pulls its predictor further than the reach, in a link's units or in mean residuals. It grows with
@@ -35,6 +36,7 @@ class Profile(NamedTuple):
     eta: Floats
     weights: Floats  # zero on the rows that are fitted perfectly in the limit
     within: Within  # under the rows' curvatures
+    inverse: Floats  # of the coefficients' Hessian
     separated: Booleans  # whether dropping those rows cost the model a coefficient, or every row
     converged: Booleans
 
@@ -47,7 +49,6 @@ def profile(
     columns: Floats,
     rows: tuple[Floats, Floats, Floats],
     coef: Floats,
-    max_iterations: int,
 ) -> Profile:
     """Minimise from the predictors that `coef` goes with. `rows` holds y, the weights and those predictors.
 
@@ -67,7 +68,7 @@ def profile(
     reach = unit * (np.inf if problem.quadratic else _FIRST_REACH)
     done, previous = np.zeros(len(y), bool), np.full(len(y), np.inf)
     near, before = problem.quadratic, (weights > 0).sum(axis=1)
-    for iteration in range(max_iterations + 1):
+    for iteration in range(_MAX_ITERATIONS + 1):
         slope, curve = (np.where(weights > 0, weights * own, 0.0) for own in family.derivatives(eta, y))
         if not (problem.quadratic and iteration):
             within = Within(effects, np.maximum(curve, np.abs(slope) / reach[:, None]))
@@ -87,7 +88,7 @@ def profile(
         stalled = decrement <= _STALLED * np.maximum(noise, least_noise)
         small = (decrement <= least) | (stalled & (decrement > previous / 4))
         done |= near & np.isinf(reach) & ~moving.any(axis=1) & (small | (squares <= problem.noise_floor))
-        if done.all() or iteration == max_iterations or within.failed:
+        if done.all() or iteration == _MAX_ITERATIONS or within.failed:
             break
         accepted = ~done if problem.quadratic else ~done & _descends(family, y, weights, eta, move)
         eta, coef = np.where(accepted[:, None], eta + move, eta), coef + step * accepted[:, None]
@@ -102,7 +103,7 @@ def profile(
             weights = np.where(leaving & (all_that_moves[:, None] | faded), 0.0, weights)
     lost = (rank < first_rank) & ((weights > 0).sum(axis=1) < before)
     emptied = rows[1].any(axis=1) & ~weights.any(axis=1)
-    return Profile(columns, coef, eta, weights, within, lost | emptied, done & (not within.failed))
+    return Profile(columns, coef, eta, weights, within, inverse, lost | emptied, done & (not within.failed))
 
 
 def _descends(family: SingleIndex, y: Floats, weights: Floats, eta: Floats, move: Floats) -> Booleans:

@@ -9,12 +9,11 @@ from ..kernels.state import Problem
 from ..losses import SingleIndex
 from ..models import Sample
 from .fits import Fits
+from .incidental import has_incidental_bias, incidental_bias
 from .observations import starting_level
 from .profile import Profile, profile
 from .request import Request, padded_members
 from .status import Status
-
-_MAX_ITERATIONS = 200
 
 
 class Profiled(NamedTuple):
@@ -22,6 +21,7 @@ class Profiled(NamedTuple):
 
     request: Request
     found: Profile
+    bias: Floats  # of each line
 
     @classmethod
     def of(
@@ -46,7 +46,7 @@ class Profiled(NamedTuple):
                 [starting_level(sample.family, *own) for own in zip(y, weights, eta, strict=True)]
             )[:, None]
         rows = y, weights, np.broadcast_to(eta, y.shape)
-        found = profile(sample.family, sample.effects, problem, columns, rows, coef, _MAX_ITERATIONS)
+        found = profile(sample.family, sample.effects, problem, columns, rows, coef)
         left, live = found.columns, (found.weights > 0) & found.converged[:, None]
         if not live.all():
             left = np.where(live[:, None], left, 0.0)
@@ -58,10 +58,16 @@ class Profiled(NamedTuple):
             start=found.coef[real],
             ranks=found.within.ranks(),
         )
-        return cls(request._replace(models=restated), found)
+        bias: Floats = np.zeros(len(request.model))
+        if has_incidental_bias(sample.family) and problem.max_iterations:
+            bias = request.of_lines(
+                incidental_bias(sample.family, sample.effects, problem, found, y, sample.repeats)[real]
+            )
+        return cls(request._replace(models=restated), found, bias)
 
     def judged(self, fits: Fits) -> Fits:
-        """The kernel's fits, with the statuses that only the whole iteration shows."""
+        """The kernel's fits, with the statuses and the bias that only the whole iteration shows."""
         lost = self.found.separated[fits.model] & np.isnan(fits.estimate)
         status = np.where(lost, Status.SEPARATED, fits.status)
-        return fits._replace(status=np.where(self.found.converged[fits.model], status, Status.NOT_CONVERGED))
+        status = np.where(self.found.converged[fits.model], status, Status.NOT_CONVERGED)
+        return fits._replace(status=status, bias=self.bias)

@@ -56,6 +56,21 @@ class Request(NamedTuple):
         models = models._replace(reported=nothing, contrasts=contrasts, contrast_bounds=bounds)
         return type(self)(models, np.zeros(count, np.int64), np.full(count, NO_COLUMN))
 
+    def of_lines(self, by_member: Floats) -> Floats:
+        """A bound for each line, from bounds on the coefficients."""
+        models = self.models
+        real = padded_members(models.members, models.bounds)[1]
+        table, holders = (
+            np.zeros(real.shape),
+            np.repeat(np.arange(len(real)), np.diff(models.contrast_bounds)),
+        )
+        table[real] = by_member
+        of_contrasts = np.einsum(
+            "cj,cj->c", table[holders, : models.contrasts.shape[1]], np.abs(models.contrasts)
+        )
+        order = np.argsort(np.r_[np.nonzero(real)[0][models.reported], holders], kind="stable")
+        return np.r_[by_member[models.reported], of_contrasts][order]
+
     @property
     def width(self) -> int:
         return int(np.diff(self.models.bounds).max())

@@ -94,7 +94,11 @@ class Joint:
         back = phi * self.solution.pooled @ whiten.T @ axes
         effective = self.fits.effective_units.min()
         bias = overfit(self.fits, self.sample, variance) * self.fits.estimate
-        return (back * guard(sizes, 1.0, effective, binary_rows(self.sample))) @ back.T + np.outer(bias, bias)
+        return (
+            (back * guard(sizes, 1.0, effective, binary_rows(self.sample))) @ back.T
+            + np.outer(bias, bias)
+            + np.diag(self.fits.bias**2)
+        )
 
     def testable(self, variance: str) -> Integers:
         """The contrasts for a joint test: those with no status, less any that rest on very few rows.

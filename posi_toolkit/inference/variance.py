@@ -17,6 +17,7 @@ VARIANCES = ("guarded", "hc0", "hc3", "model")
 _FEW_COEFFICIENTS = 5  # up to so many, a 0/1 or Cox model needs no allowance for crowding
 _COX_INFLATION = 0.5  # Cox's estimates are inflated about half as much as logistic ones
 _MOST_OVERFIT = 0.9
+
 _POOLED_WORTH, _POOLED_WORTH_BINARY = 100.0, 5.0  # what the pooled variance counts for, in effective units
 _DF_PER_ROW, _DF_PER_EVENT = 1.5, 2.0  # for each effective one
 _HALVED_PAST = 20  # effective clusters: their sums have heavy tails, so each further one counts for half
@@ -77,7 +78,7 @@ def estimates(fits: Fits, sample: Sample, variance: str, means: Floats | None = 
             squared = (1 - share) * fits.hc0 + share * fits.hc3
         if variance == "guarded":
             pooled = phi * fits.pooled
-            squared = guard(squared, pooled, fits.effective_units, binary_rows(sample))
+            squared = guard(squared, pooled, fits.effective_units, binary_rows(sample)) + fits.bias**2
     usable = status == Status.OK
     std_error = np.sqrt(np.where(usable, squared, np.where(status == Status.FIXED, 0.0, np.inf)))
     df = np.where(usable, _degrees_of_freedom(fits, sample, variance, means), np.inf)

@@ -10,7 +10,7 @@ from .gamma import Gamma
 from .gaussian import Gaussian
 from .negative_binomial import NegativeBinomial
 from .nonlinear import LinkChange, NonlinearLeastSquares
-from .poisson import Poisson
+from .poisson import LogLink, Poisson
 from .probit import Probit
 from .pseudo_huber import PseudoHuber
 from .single_index import Mixture, SingleIndex

@@ -15,7 +15,7 @@ import numpy as np
 from ..errors import InputError
 from .codec import decode, encode
 
-VERSION = 1  # any change to a record raises it
+VERSION = 2  # any change to a record raises it
 _DOCUMENT = "posi_toolkit.json"
 _HEADER = 64  # bytes, within which a zip file names its first member
 
