@@ -1,5 +1,7 @@
 """The names and the table that come with a matrix: an AnnData's own, or those of `feature_names=`."""
 
+from collections.abc import Mapping
+
 import pandas as pd
 from pandas.api.types import is_list_like
 
@@ -19,9 +21,21 @@ def with_annotations(inputs: Inputs, label: str = "X") -> Inputs:
         return inputs
     if isinstance(X, str) or (isinstance(X, list | pd.Index) and all(isinstance(own, str) for own in X)):
         raise InputError(f"feature_names is for a matrix, but {label} names its own features. Leave it out.")
-    if not is_list_like(names, allow_sets=False) or getattr(names, "ndim", 1) != 1:
+    if (
+        isinstance(names, Mapping)
+        or not is_list_like(names, allow_sets=False)
+        or getattr(names, "ndim", 1) != 1
+    ):
         raise InputError(f"feature_names must list one name for each column of {label}, in order.")
-    table, names = as_table(X, label), name_index(names).rename(None)
+    table = as_table(X, label)
+    if (
+        isinstance(names, pd.Series)
+        and table.named
+        and names.index.is_unique
+        and table.names.isin(names.index).all()
+    ):
+        names = names.loc[table.names]  # it maps the columns' own names to new ones
+    names = name_index(names).rename(None)
     if len(names) != table.width:
         hint = f" If features are in rows, transpose it: {label}.T." if len(names) == table.length else ""
         raise InputError(

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_list_like
 
 from ..arrays import Floats, blocks
-from ..errors import InputError, listed
+from ..errors import InputError, listed, warn
 from ..losses import Family, PseudoHuber
 from ..models import INTERCEPT, Design
 from ..models.limits import MAX_COEFFICIENTS
@@ -50,6 +51,7 @@ def read_responses(inputs: Inputs) -> Study:
     table = _responses_of(inputs)
     if inputs.data is None and _is_constant(design):
         inputs = inputs._replace(data=np.empty((table.length, 0)))
+    _refuse_ambiguous_order(inputs, table)
     reader = Reader(inputs._replace(X=table, y=np.zeros(table.length)), "Y")
     if isinstance(design, str) and "~" in design:
         shared: Any = reader.parse(design, table.names.tolist() if table.named else [])
@@ -106,6 +108,22 @@ def _responses_of(inputs: Inputs) -> Table:
     return table
 
 
+def _refuse_ambiguous_order(inputs: Inputs, table: Table) -> None:
+    """An array could follow the rows of Y, or those of a `data` that is in another order."""
+    index = getattr(inputs.data, "index", None)
+    if table.index is None or not isinstance(index, pd.Index) or index.equals(table.index):
+        return
+    for name in ("weights", "offset", "trials", "counts", "cluster", "strata", "absorb"):
+        value = getattr(inputs, name)
+        parts = value if isinstance(value, list | tuple) and len(value) != table.length else [value]
+        for part in parts:
+            if is_list_like(part) and not isinstance(part, pd.Series | pd.DataFrame):
+                raise InputError(
+                    f"{name} has no index, and the rows of Y and of data are in different orders. Pass it as "
+                    "a Series or a column's name, or put both tables in one order."
+                )
+
+
 def _weigh_by_trials(options: RowOptions) -> None:
     """A row stays one unit, however many trials it has: samples differ by more than their trials explain."""
     if (trials := options.columns.pop("trials", None)) is not None:
@@ -152,6 +170,13 @@ def read_focus(design: Design, focus: Any, contrasts: Any) -> pd.DataFrame:
     if not len(matrix) or not matrix.any(axis=1).all():
         raise InputError(f"Each contrast, or the focus, needs at least one of the coefficients {names}.")
     refuse_duplicates(labels)
+    if contrasts is None and len(labels) > 1 and not design.has_constant:
+        used = design.columns[np.flatnonzero(matrix.any(axis=0))]
+        if (used.sum(axis=0) == 1).all():
+            warn(
+                "Without an intercept, this tests that every level's mean is zero. To compare the levels, "
+                "keep the intercept, or pass contrasts='pairwise'."
+            )
     return pd.DataFrame(matrix, labels, name_index(names))
 
 

@@ -23,6 +23,8 @@ _CORRELATION_POWER = 1.5
 _SKEWNESS_COST = 1.5  # for what a sample's skewness, and a first-order term, fall short by
 _MUCH_SKEWNESS = 0.3  # of an estimate: from here on, no variance below the pooled one is believed
 _CURVING_COST = 2.5  # the log of a mean is biased as well as skewed, and its sandwich is bounded
+# No t statistic exceeds the first of these on a variance below the second, times this quantile of them all.
+_BELIEVED, _LOW_VARIANCE, _NOISY_SHARE = 7.0, 0.1, 0.8
 _MIXED_PAST = 2.0  # a smaller statistic takes its tail from the one t law
 _FAR_TAIL, _LEAST_DEVIATE = 0.025, 2.5  # the t law is matched at this tail over the number of responses
 _NEWTON_STEPS, _LONGEST_STEP = 4, 1.5
@@ -61,6 +63,10 @@ def borrow(
     doubt = min(likeness.correlation**_CORRELATION_POWER + _CENTRE_COST / count, 1.0)
     inverse = 1 / classes.df
     classes = classes._replace(df=1 / (inverse + doubt * np.maximum(1 / alone[1] - inverse, 0.0)))
+    # Counts that tie leave next to no variance once they are normalised. A response in small units has little
+    # too, but then its estimate is small as well.
+    least = np.minimum(_LOW_VARIANCE * np.quantile(unit**2, _NOISY_SHARE), (found.estimate / _BELIEVED) ** 2)
+    classes = classes._replace(variance=np.maximum(classes.variance, least / unit**2))
     variance, matched_df = _as_one_t(classes)
     std_error = unit * np.sqrt(variance)
 

@@ -20,6 +20,7 @@ _PROBES, _PROBE_CELLS = 256, 2**23
 _CELLS = 2**17  # of the responses that are worked on at once: they stay in the cache
 _FEWEST_EVENTS = 10  # effective ones, below which a score test is more accurate than the Wald test
 _PERFECT = 1e-26  # residuals' share of a response's sum of squares that is only rounding
+_PERFECT_IN_SINGLE = 4e-15  # the same, if every value could have been held in single precision
 
 
 class Fitted(NamedTuple):
@@ -196,7 +197,11 @@ class ResponseFits:
             scaled *= self._projection.root_weights
         coordinates = scaled @ basis.T
         residuals = np.subtract(scaled, coordinates @ basis, out=scaled)
-        residuals[length_of(residuals) ** 2 <= _PERFECT * length_of(values) ** 2] = 0.0
+        left = ratio(length_of(residuals), length_of(values)) ** 2
+        faint = np.flatnonzero(left <= _PERFECT_IN_SINGLE)
+        with np.errstate(over="ignore"):
+            single = (values[faint].astype(np.float32) == values[faint]).all(axis=1)
+        residuals[faint[single | (left[faint] <= _PERFECT)]] = 0.0
         return coordinates, residuals
 
     def _origins(self, values: Floats) -> Floats:
