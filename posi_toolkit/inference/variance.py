@@ -6,6 +6,7 @@ docs/calibration.md states the guarded rule, and holds the measurements that its
 import numpy as np
 
 from ..arrays import Floats, Integers
+from ..data import MOST_DESIGN_EFFECT
 from ..engine import Fits, Status
 from ..models import Sample
 from ..tolerances import TINY_ROOT
@@ -16,6 +17,7 @@ VARIANCES = ("guarded", "hc0", "hc3", "model")
 _FEW_COEFFICIENTS = 5  # up to so many, a 0/1 or Cox model needs no allowance for crowding
 _COX_INFLATION = 0.5  # Cox's estimates are inflated about half as much as logistic ones
 _MOST_OVERFIT = 0.9
+
 _POOLED_WORTH, _POOLED_WORTH_BINARY = 100.0, 5.0  # what the pooled variance counts for, in effective units
 _DF_PER_ROW, _DF_PER_EVENT = 1.5, 2.0  # for each effective one
 _HALVED_PAST = 20  # effective clusters: their sums have heavy tails, so each further one counts for half
@@ -50,7 +52,9 @@ def overfit(fits: Fits, sample: Sample, variance: str) -> Floats:
     family = sample.family
     if variance != "guarded" or not (family.proportions or family.conditional):
         return np.zeros(len(fits.status))
-    share = fits.rank / np.fmax(fits.curved_rows, 1.0) * np.sqrt(_crowding(fits))
+    # A model, or a subset, may lack some of the levels.
+    hidden = np.minimum(sample.hidden_rank, (MOST_DESIGN_EFFECT - 1) * fits.rank)
+    share = (fits.rank + hidden) / np.fmax(fits.curved_rows, 1.0) * np.sqrt(_crowding(fits))
     share *= _COX_INFLATION if family.survival else 1.0
     return np.where(fits.ok, np.minimum(share, _MOST_OVERFIT), 0.0)
 
@@ -63,8 +67,8 @@ def guard(
     return sandwich + np.maximum(pooled - sandwich, 0.0) * worth / (worth + effective)
 
 
-def estimates(fits: Fits, sample: Sample, variance: str) -> Estimates:
-    """Apply a variance rule to some fits."""
+def estimates(fits: Fits, sample: Sample, variance: str, means: Floats | None = None) -> Estimates:
+    """Apply a variance rule to some fits. If each has a response of its own, `means` gives their means."""
     status, phi = fits.status, fits.dispersion
     with np.errstate(invalid="ignore"):
         if variance == "model":
@@ -74,14 +78,14 @@ def estimates(fits: Fits, sample: Sample, variance: str) -> Estimates:
             squared = (1 - share) * fits.hc0 + share * fits.hc3
         if variance == "guarded":
             pooled = phi * fits.pooled
-            squared = guard(squared, pooled, fits.effective_units, binary_rows(sample))
+            squared = guard(squared, pooled, fits.effective_units, binary_rows(sample)) + fits.bias**2
     usable = status == Status.OK
     std_error = np.sqrt(np.where(usable, squared, np.where(status == Status.FIXED, 0.0, np.inf)))
-    df = np.where(usable, _degrees_of_freedom(fits, sample, variance), np.inf)
+    df = np.where(usable, _degrees_of_freedom(fits, sample, variance, means), np.inf)
     return Estimates(fits.estimate, std_error, df, status, overfit(fits, sample, variance))
 
 
-def _degrees_of_freedom(fits: Fits, sample: Sample, variance: str) -> Floats | float:
+def _degrees_of_freedom(fits: Fits, sample: Sample, variance: str, means: Floats | None) -> Floats | float:
     residual = fits.observations - fits.rank
     if variance == "hc0" or (variance == "model" and sample.family.unit_dispersion):
         return np.inf
@@ -92,11 +96,17 @@ def _degrees_of_freedom(fits: Fits, sample: Sample, variance: str) -> Floats | f
     if binary_rows(sample):  # Satterthwaite's, from the influences themselves
         return np.minimum(residual, 2 * fits.influential_rows)
     df = limit_df(sample, residual, fits.effective_units, fits.clusters)
+    return limit_for_skewness(df, fits, sample, means)
+
+
+def limit_for_skewness(df: Floats, fits: Fits, sample: Sample, means: Floats | None = None) -> Floats:
+    """`limit_by_events`, for a family that counts them."""
     if not sample.family.counts_events:
         return df
     events = fits.effective_events / np.maximum(fits.dispersion, TINY_ROOT)
     if sample.family.proportions:  # an even chance has no skewness
-        events /= max((1 - 2 * float(np.average(sample.y, weights=sample.repeats))) ** 2, _LEAST_SKEWNESS)
+        mean = np.average(sample.y, weights=sample.repeats) if means is None else means
+        events /= np.maximum((1 - 2 * mean) ** 2, _LEAST_SKEWNESS)
     return limit_by_events(df, events)
 
 
