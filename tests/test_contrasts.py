@@ -16,7 +16,7 @@ CASES = {
     "logistic": ("ill", {"family": "binomial", "cluster": "ward"}),
     "cox": ("Surv(time, ill)", {"family": "cox"}),
     "dummies": ("y", {"strata": "site"}),
-    "codes": ("time", {"family": "gamma", "absorb": ["ward", "site"], "cluster": ["ward", "site"]}),
+    "codes": ("time", {"family": "poisson", "absorb": ["ward", "site"], "cluster": ["ward", "site"]}),
 }
 
 

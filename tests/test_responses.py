@@ -310,3 +310,40 @@ def test_saving_with_and_without_the_data(samples, design, tmp_path):
         alone.selected(k=3)
     with pytest.raises(pt.InputError, match="does not hold the values"):
         pt.load(path, data=(Y + np.eye(N, 40), given))
+
+
+def test_tied_counts_are_no_discoveries():
+    rng, samples = np.random.default_rng(0), pd.DataFrame({"group": list("aaabbb")})
+    counts = rng.poisson(np.exp(rng.uniform(-3, 4, 5000)) * rng.gamma(5, 0.2, (6, 5000)))
+    counts[:, 0] = 1, 1, 1, 3, 3, 3
+    logs = np.log2((counts + 0.5) / counts.sum(axis=1, keepdims=True))
+    assert pt.screen_responses(logs, "~ group", data=samples, rng=0).selected(fdr=True) == []
+
+
+def test_donors_whose_totals_tie_have_the_variance_of_their_cells():
+    cells = pd.DataFrame({"group": np.repeat([0, 1], 90), "donor": np.arange(180) // 30})
+    Y = np.random.default_rng(0).normal(size=(180, 50))
+    Y[:, 0] = np.isin(np.arange(180), [95, 130, 170])
+    found = pt.screen_responses(Y, "~ group", data=cells, cluster="donor", rng=0).to_frame().iloc[0]
+    assert found.p_value > 0.01 and found.std_error > 0.01
+
+
+def test_differences_that_tie_in_single_precision_are_a_perfect_fit():
+    samples = pd.DataFrame({"group": list("aaabbb"), "pair": [0, 1, 2] * 2})
+    Y = np.array([[7.1, 8.3, 9.6, 7.2, 8.4, 9.7]], np.float32).T
+    found = pt.screen_responses(Y, "~ group", data=samples, strata="pair", rng=0).to_frame()
+    assert found.status.tolist() == ["perfect fit"]
+
+
+def test_rows_and_names_in_another_order_are_aligned_or_refused():
+    samples = pd.DataFrame({"group": list("aaaabbbb"), "depth": np.arange(8.0)})
+    Y = pd.DataFrame(np.random.default_rng(0).normal(size=(8, 3)), columns=["u", "v", "w"])[::-1]
+    with pytest.raises(pt.InputError, match="offset has no index"):
+        pt.screen_responses(Y, "~ group", data=samples, offset=samples.depth.to_numpy())
+    symbols = pd.Series({"w": "W", "v": "V", "u": "U"})
+    found = pt.screen_responses(
+        Y, "~ group", data=samples, offset=samples.depth, feature_names=symbols, rng=0
+    )
+    assert found.to_frame().index.tolist() == ["U", "V", "W"]
+    with pytest.warns(pt.PosiWarning, match="every level's mean is zero"):
+        pt.screen_responses(Y, "~ 0 + group", data=samples, rng=0)

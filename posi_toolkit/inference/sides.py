@@ -22,7 +22,7 @@ _BYSTANDER = 0.01  # of the typical squared loading on its side, below which a r
 _APART = 0.6  # the whole's degrees of freedom against those of independent sides; for pairs it is a half
 _AMPLE_DF, _MOST_SOLVED = 30, 200  # past either, a side's law is not worth its eigenvalues
 _LOG_POINTS, _DF_GRID = np.arange(-20.0, 40.0, 0.25), np.geomspace(0.05, 1000.0, 600)
-_OF_INDEPENDENT = 0.5  # the least variance that clusters are believed to have, against independent rows
+_OF_INDEPENDENT = 0.2  # the least variance that clusters are believed to have, against independent rows
 _IN_SPAN = 0.5  # the units' residuals have eigenvalues near 0 and 1
 
 
@@ -96,7 +96,8 @@ class Geometry:
         observed, expected = np.square(influences) @ members.T, self.masses @ members.T
         if self.sample.clusters is not None:  # a few clusters' totals may tie, as in sparse counts
             by_row = ratio(np.square(residuals).sum(axis=1), np.count_nonzero(residuals, axis=1))
-            observed = np.maximum(observed, _OF_INDEPENDENT * by_row[:, None] * expected)
+            lacking = _OF_INDEPENDENT * by_row - ratio(observed.sum(axis=1), expected.sum(axis=1))
+            observed = observed + np.maximum(lacking, 0.0)[:, None] * expected
         df, whole = self._df
         if shared.apart:
             df = df * np.minimum(ratio(whole, satterthwaite(expected, df)), 1.0)[:, None]
