@@ -320,6 +320,17 @@ def test_tied_counts_are_no_discoveries():
     assert pt.screen_responses(logs, "~ group", data=samples, rng=0).selected(fdr=True) == []
 
 
+def test_a_small_group_that_is_noisy_and_skewed_gives_no_discoveries():
+    rng, samples = np.random.default_rng(0), pd.DataFrame({"group": np.repeat([0, 1], [15, 60])})
+    errors = 0
+    for _ in range(60):
+        Y = (rng.lognormal(size=(75, 2000)) - np.exp(0.5)) / np.sqrt(rng.chisquare(4, 2000))
+        Y[:15] *= 3
+        table = pt.screen_responses(Y, "~ group", data=samples, n_resamples=0).to_frame()
+        errors += table.p_value.min() <= 0.05 / 2000
+    assert errors <= 3
+
+
 def test_donors_whose_totals_tie_have_the_variance_of_their_cells():
     cells = pd.DataFrame({"group": np.repeat([0, 1], 90), "donor": np.arange(180) // 30})
     Y = np.random.default_rng(0).normal(size=(180, 50))

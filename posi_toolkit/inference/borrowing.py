@@ -63,12 +63,12 @@ def borrow(
     doubt = min(likeness.correlation**_CORRELATION_POWER + _CENTRE_COST / count, 1.0)
     inverse = 1 / classes.df
     classes = classes._replace(df=1 / (inverse + doubt * np.maximum(1 / alone[1] - inverse, 0.0)))
+    variance, matched_df = _as_one_t(classes)
     # Counts that tie leave next to no variance once they are normalised. A response in small units has little
-    # too, but then its estimate is small as well.
+    # too, but then its estimate is small as well. The floor comes after the match, whose df it could raise.
     least = np.minimum(_LOW_VARIANCE * np.quantile(unit**2, _NOISY_SHARE), (found.estimate / _BELIEVED) ** 2)
     classes = classes._replace(variance=np.maximum(classes.variance, least / unit**2))
-    variance, matched_df = _as_one_t(classes)
-    std_error = unit * np.sqrt(variance)
+    std_error = np.sqrt(np.maximum(unit**2 * variance, least))
 
     # Skewness lengthens one tail, by about as much as so many fewer degrees of freedom do. A variance that
     # rests on the estimate's own residuals moves with it, and so lengthens the other.
