@@ -320,6 +320,15 @@ def test_tied_counts_are_no_discoveries():
     assert pt.screen_responses(logs, "~ group", data=samples, rng=0).selected(fdr=True) == []
 
 
+def test_zeros_in_one_group_are_a_discovery_only_against_real_counts():
+    rng, samples = np.random.default_rng(0), pd.DataFrame({"group": np.repeat([0, 1], 6)})
+    counts = rng.poisson(rng.lognormal(0, 2.5, 3000) * rng.gamma(10, 0.1, (12, 3000)))
+    counts[:, :2] = 0
+    counts[6:, 0], counts[6:, 1] = (2, 1, 1, 1, 1, 1), (31, 25, 40, 28, 35, 22)
+    logs = np.log2((counts + 0.5) / rng.lognormal(0, 0.1, (12, 1)))
+    assert pt.screen_responses(logs, "~ group", data=samples, rng=0).selected() == ["y1"]
+
+
 def test_a_small_group_that_is_noisy_and_skewed_gives_no_discoveries():
     rng, samples = np.random.default_rng(0), pd.DataFrame({"group": np.repeat([0, 1], [15, 60])})
     errors = 0

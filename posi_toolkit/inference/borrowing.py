@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri, stdtr
 
-from ..arrays import Floats
+from ..arrays import Floats, Integers
 from ..tolerances import TINY_SINGLE
 from .classes import Classes, Variances, classify
 from .estimates import Estimates, normal_scale
@@ -25,6 +25,7 @@ _MUCH_SKEWNESS = 0.3  # of an estimate: from here on, no variance below the pool
 _CURVING_COST = 2.5  # the log of a mean is biased as well as skewed, and its sandwich is bounded
 # No t statistic exceeds the first of these on a variance below the second, times this quantile of them all.
 _BELIEVED, _LOW_VARIANCE, _NOISY_SHARE = 7.0, 0.1, 0.8
+_FLOORED_VARIANCE = 0.4  # in place of the second, at a limit of detection
 _MIXED_PAST = 2.0  # a smaller statistic takes its tail from the one t law
 _FAR_TAIL, _LEAST_DEVIATE = 0.025, 2.5  # the t law is matched at this tail over the number of responses
 _NEWTON_STEPS, _LONGEST_STEP = 4, 1.5
@@ -40,11 +41,12 @@ class Shape(NamedTuple):
 
 
 def borrow(
-    found: Estimates, sides: Sides, trends: Floats, likeness: Likeness, shape: Shape
+    found: Estimates, sides: Sides, trends: Floats, likeness: Likeness, shape: Shape, floored_rows: Integers
 ) -> tuple[Estimates, Floats]:
     """The estimates with guarded errors, on at most the degrees of freedom that they had; and their deviates.
 
-    `trends` has a row for each thing that may predict a response's scale.
+    `trends` has a row for each thing that may predict a response's scale. `floored_rows` is its number of
+    rows if it touches a limit of detection, and otherwise 0.
     """
     expected, df, count = _expected(sides), sides.df, len(sides.df)
     dispersions, total = sides.observed / expected, expected.sum(axis=1)
@@ -64,9 +66,7 @@ def borrow(
     inverse = 1 / classes.df
     classes = classes._replace(df=1 / (inverse + doubt * np.maximum(1 / alone[1] - inverse, 0.0)))
     variance, matched_df = _as_one_t(classes)
-    # Counts that tie leave next to no variance once they are normalised. A response in small units has little
-    # too, but then its estimate is small as well. The floor comes after the match, whose df it could raise.
-    least = np.minimum(_LOW_VARIANCE * np.quantile(unit**2, _NOISY_SHARE), (found.estimate / _BELIEVED) ** 2)
+    least = _least_variance(found.estimate, unit, floored_rows)  # after the match, whose df it could raise
     classes = classes._replace(variance=np.maximum(classes.variance, least / unit**2))
     std_error = np.sqrt(np.maximum(unit**2 * variance, least))
 
@@ -88,6 +88,19 @@ def borrow(
     tails = classes.chances[:, far] * stdtr(class_df, -sizes / np.sqrt(variances))
     deviates[far] = np.copysign(normal_scale(tails.sum(axis=0), sizes), deviates[far])
     return found, deviates
+
+
+def _least_variance(estimate: Floats, unit: Floats, floored_rows: Integers) -> Floats:
+    """Counts that tie leave next to no variance once they are normalised.
+
+    A response in small units has little too, but then its estimate is small as well. One at a limit of
+    detection ties so easily that it is held to the root of its rows, which no score statistic exceeds.
+    """
+    noisy, floored = np.quantile(unit**2, _NOISY_SHARE), floored_rows > 0
+    least = np.minimum(_LOW_VARIANCE * noisy, (estimate / _BELIEVED) ** 2)
+    at_floor = np.minimum(_FLOORED_VARIANCE * noisy, estimate[floored] ** 2 / floored_rows[floored])
+    least[floored] = np.maximum(least[floored], at_floor)
+    return least
 
 
 def _expected(sides: Sides) -> Floats:

@@ -33,6 +33,7 @@ class Fitted(NamedTuple):
     scores: Floats  # a score test's deviate and step, along the last axis; NaN without one
     correlations: Floats  # between the tested lines' influences
     n: Integers
+    lowest: Floats  # each response's least value
     directions: Floats  # by unit, to draw from; where responses borrow, one line serves for all
 
 
@@ -116,8 +117,8 @@ class ResponseFits:
         wald = Estimates(estimate, unknown, unknown, status, np.zeros(status.shape))
         sides, correlations, directions = self._spread(self.geometries, residuals)
         scores, n = np.full((*status.shape, 2), np.nan), np.full(len(values), len(self._sample))
-        parts = wald, status == Status.OK, sides, np.zeros(len(values)), scores, correlations, n, directions
-        return self._judged(Fitted(*parts), values)
+        parts = wald, status == Status.OK, sides, np.zeros(len(values)), scores, correlations
+        return self._judged(Fitted(*parts, n, values.min(axis=1), directions), values)
 
     def _by_kernel(self, values: Floats, tested: bool) -> Fitted:
         sample, count, shape = self._sample, len(values), (len(values), len(self.focus.lines))
@@ -154,7 +155,8 @@ class ResponseFits:
             most = limit_for_skewness(np.full(len(means), np.inf), fits, sample, means).reshape(shape)
             wald = wald._replace(df=np.where(borrows, most, wald.df))
         n = (present[:, sample.firsts] @ sample.repeats[sample.firsts]).astype(np.int64)
-        return self._judged(Fitted(wald, borrows, sides, level, scores, correlations, n, directions), values)
+        parts = wald, borrows, sides, level, scores, correlations
+        return self._judged(Fitted(*parts, n, np.fmin.reduce(values, axis=1), directions), values)
 
     def _needs_score(self, fits: Fits) -> Booleans:
         sample = self._sample
@@ -181,7 +183,7 @@ class ResponseFits:
         spread = (sides.observed.sum(axis=2) > _PERFECT * pooled) & (sides.df > 0).all(axis=2)
         status = np.where(fitted.borrows & ~spread, Status.PERFECT_FIT, wald.status)
         flagged = np.flatnonzero((status != Status.OK).any(axis=1))
-        constant = flagged[np.fmax.reduce(values[flagged], axis=1) == np.fmin.reduce(values[flagged], axis=1)]
+        constant = flagged[np.fmax.reduce(values[flagged], axis=1) == fitted.lowest[flagged]]
         status[constant], fitted.scores[constant] = Status.CONSTANT, np.nan
         usable = status == Status.OK
         wald = wald._replace(status=status, std_error=np.where(usable, wald.std_error, np.inf))

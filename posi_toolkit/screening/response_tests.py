@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import ndtr
 
-from ..arrays import Floats, entries
+from ..arrays import Booleans, Floats, entries
 from ..inference import Estimates, Geometry, Likeness, Shape, borrow, oriented, t_deviate
 from .focus import Focus, joint_deviates
 from .outcome import Plan, Tests
@@ -11,6 +11,7 @@ from .response_fits import Fitted
 from .score import cautious_step
 
 _REST_FLOOR = 0.3  # of its median: a prior that has borrowed already does not follow a small dispersion down
+_FEWEST_SHARERS = 3
 _LEAST_RANGE = 1e-8  # of the levels, for there to be a trend in them
 _FARTHEST = 3.0  # standard deviations of the levels, past which the trend is flat
 
@@ -19,6 +20,7 @@ def borrowing(fitted: Fitted, geometries: list[Geometry], likeness: Likeness) ->
     """The estimates, with the errors of those that borrow; and those ones' deviates."""
     std_error, df = fitted.wald.std_error.copy(), fitted.wald.df.copy()
     deviates, leading = np.full(df.shape, np.nan), Geometry.leading(geometries)
+    floored_rows = fitted.n * (_at_the_floor(fitted) & (not leading.sample.family.counts_events))
     for line, geometry in enumerate(geometries):
         if len(which := np.flatnonzero(fitted.borrows[:, line])):
             own = which, line
@@ -28,9 +30,19 @@ def borrowing(fitted: Fitted, geometries: list[Geometry], likeness: Likeness) ->
                 sides = sides._replace(df=sides.df * geometry.evenness(likeness.noise))
             trends = _trends(sides.rest, fitted.level[which])
             shape = _shape(geometry, leading, likeness)
-            found, deviates[own] = borrow(entries(fitted.wald, own), sides, trends, likeness, shape)
+            found = entries(fitted.wald, own)
+            found, deviates[own] = borrow(found, sides, trends, likeness, shape, floored_rows[which])
             std_error[own], df[own] = found.std_error, found.df
     return fitted.wald._replace(std_error=std_error, df=df), deviates
+
+
+def _at_the_floor(fitted: Fitted) -> Booleans:
+    """The responses that touch a limit of detection, such as a count of zero.
+
+    After normalising, each row has a floor of its own. So these are the lowest minima that several share.
+    """
+    _, place, sharers = np.unique(fitted.lowest, return_inverse=True, return_counts=True)
+    return (place < fitted.n.max()) & (sharers[place] >= _FEWEST_SHARERS)
 
 
 def _shape(geometry: Geometry, leading: Geometry, likeness: Likeness) -> Shape:
