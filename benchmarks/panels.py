@@ -1,6 +1,6 @@
 """Panels and families of fits beside pyfixest, on one thread; then time and memory at a million levels.
 
-pip install pyfixest
+pip install pyfixest wildboottest
 python benchmarks/panels.py
 """
 
