@@ -142,6 +142,22 @@ def _call_loop(_: Any, address: Any, n: Any, parameter: Any, vectors: Any) -> An
 call_loop: Any = intrinsic(_call_loop)
 
 
+def _prefetch(_: Any, vector: Any, index: Any) -> Any:
+    """Start to bring an entry of a contiguous vector into the cache. It changes no result."""
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        address = builder.gep(context.make_array(vector)(context, builder, values[0]).data, [values[1]])
+        pointer, flag = ir.IntType(8).as_pointer(), ir.IntType(32)
+        shape = ir.FunctionType(ir.VoidType(), [pointer, flag, flag, flag])
+        hint = builder.module.declare_intrinsic("llvm.prefetch", [pointer], shape)
+        builder.call(hint, [builder.bitcast(address, pointer), flag(0), flag(3), flag(1)])  # data, to read
+
+    return numba.void(vector, index), generate
+
+
+prefetch: Any = intrinsic(_prefetch)
+
+
 class _SealedFiles:
     """Stands in for a function's cache files, with a digest: damaged machine code would crash the process."""
 

@@ -15,12 +15,13 @@ from ..arrays import Floats
 from ..tolerances import ALIASED
 from . import state
 from .cholesky import factorise, solve
-from .compile import inlined, routine
+from .compile import inlined, prefetch, routine
 from .flaws import add_aliases, add_flaw
 from .state import Clusters, Flaws, Rows, Sets, Solver, Units
 from .vectors import combine, copy, quadratic_forms
 
 _FULL_LEVERAGE = 1e-8  # 1 - leverage, below which only rounding is left of it
+_AHEAD = 8  # rows: a cluster's may lie anywhere in memory, so they are asked for early
 _FADED = 1e-9  # of the average: such rows have no weight, or their outcomes are predicted perfectly
 
 
@@ -81,7 +82,7 @@ def measure_clusters(
         identified[j] = solver.factor[j, j]
         pivot = identified[j] ** -2 if identified[j] != 0 else 0.0
         reference[j] = max(solver.reference[j], clusters.slack * pivot / ALIASED)
-    present = 0
+    present, last = 0, len(clusters.members) - 1
     least_square = _FADED**2 * rows.totals[0] / len(rows.slope)
     least_curve = _FADED * rows.totals[1] / len(rows.curve)
     for cluster in range(len(clusters.bounds) - 1):
@@ -90,13 +91,23 @@ def measure_clusters(
         for j in range(k):
             score[j] = inflated[j] = cell[j] = 0.0
             copy(clusters.hessian[j], solver.hessian[j], j + 1)
-        for i in clusters.members[clusters.bounds[cluster] : clusters.bounds[cluster + 1]]:
+        for member in range(clusters.bounds[cluster], clusters.bounds[cluster + 1]):
+            i, later = clusters.members[member], clusters.members[min(member + _AHEAD, last)]
+            for vector in (
+                rows.curve,
+                rows.slope,
+                units.absorbed_leverage,
+                units.root_share,
+                units.cell_weight,
+            ):
+                prefetch(vector, later)
             informs = abs(rows.curve[i]) > least_curve or rows.slope[i] ** 2 > least_square
             if informs and units.absorbed_leverage[i] < 1 - _FULL_LEVERAGE:
                 spare += 1 / units.root_share[i] ** 2
             inflation = 1 / max(1 - units.absorbed_leverage[i], _FULL_LEVERAGE**0.5)
             for j in range(k):
                 row[j] = x[j, i]
+                prefetch(x[j], later)
                 own = rows.slope[i] * row[j] if sets is None else sets.scores[j, i]
                 score[j] += own
                 inflated[j] += own * inflation
@@ -157,19 +168,22 @@ def row_variances(rows: Rows, sets: Sets | None, units: Units, k: int, slot: int
 def cluster_variances(
     rows: Rows, sets: Sets | None, units: Units, clusters: Clusters, k: int, slot: int, out: Floats
 ) -> None:
-    """The same for clusters."""
+    """The same for clusters. It overwrites `rows.scratch`."""
     influence, jackknife = units.influence[slot], clusters.jackknife[slot]
     combine(influence, clusters.scores, rows.order, units.bread, k)
     combine(jackknife, clusters.shifts, rows.order, units.contrast, k)
     plain = jackknifed = pooled = concentration = unweighted = jumps = 0.0
+    parts = rows.scratch  # filled in the rows' order, so that only one array is read in the clusters'
+    for i in range(len(parts)):
+        information = rows.curve[i] * parts[i] ** 2
+        prior = rows.weight[i] * units.root_share[i] ** 2
+        jumps += information * prior * (prior * parts[i]) ** 2
+        unweighted += information
+        parts[i] = information * prior
     for cluster in range(len(clusters.bounds) - 1):
         part = 0.0
-        for i in clusters.members[clusters.bounds[cluster] : clusters.bounds[cluster + 1]]:
-            information = rows.curve[i] * rows.scratch[i] ** 2
-            prior = rows.weight[i] * units.root_share[i] ** 2
-            part += information * prior
-            jumps += information * prior * (prior * rows.scratch[i]) ** 2
-            unweighted += information
+        for member in range(clusters.bounds[cluster], clusters.bounds[cluster + 1]):
+            part += parts[clusters.members[member]]
         plain += influence[cluster] ** 2
         jackknifed += jackknife[cluster] ** 2
         pooled += part

@@ -4,7 +4,7 @@ Other arrays have a row for each column that is worked on. `weights` has one row
 """
 
 from ..arrays import Booleans, Floats, Integers
-from .compile import kernel, routine
+from .compile import inlined, kernel, routine
 
 
 @kernel
@@ -30,18 +30,26 @@ def subtract_levels(codes: Integers, effects: Floats, values: Floats) -> None:
             own[i] -= total
 
 
+@inlined
+def _add_product(codes: Integers, factors: int, weight: Floats, effect: Floats, out: Floats) -> None:
+    for i in range(len(codes)):
+        total = 0.0
+        for factor in range(factors):
+            total += effect[codes[i, factor]]
+        total *= weight[i]
+        for factor in range(factors):
+            out[codes[i, factor]] += total
+
+
 @kernel
 def normal_product(codes: Integers, weights: Floats, effects: Floats, wanted: Booleans, sums: Floats) -> None:
     """Add D' W D times the `wanted` rows of `effects` to `sums`, where D holds the levels' dummies."""
     for column in range(len(effects)):
         weight, effect, out = weights[column * len(weights) // len(effects)], effects[column], sums[column]
-        for i in range(len(codes) if wanted[column] else 0):
-            total = 0.0
-            for factor in range(codes.shape[1]):
-                total += effect[codes[i, factor]]
-            total *= weight[i]
-            for factor in range(codes.shape[1]):
-                out[codes[i, factor]] += total
+        if wanted[column] and codes.shape[1] == 2:  # a constant lets the compiler unroll the usual case
+            _add_product(codes, 2, weight, effect, out)
+        elif wanted[column]:
+            _add_product(codes, codes.shape[1], weight, effect, out)
 
 
 @routine
